@@ -14,9 +14,9 @@ from xbearing.errors import (
     XBearingError,
 )
 from xbearing.geometry import Geometry
-from xbearing.io.archive import open_archive
-from xbearing.io.recording import open_recording
 from xbearing.kernels.batch import Batch
+from xbearing.reading.archive import open_archive
+from xbearing.reading.recording import open_recording
 from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.hann import HannPulse
 from xbearing.synthesis.model import FaultModel, Impacts

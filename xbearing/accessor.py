@@ -11,9 +11,9 @@ from xbearing.analysis.spectra import envelope, order_spectrum
 from xbearing.analysis.speed import estimate_speed
 from xbearing.analysis.tacho import tacho_speed
 from xbearing.analysis.windows import windows
-from xbearing.forwarding import Accessor, forward
-from xbearing.io.store import to_zarr
+from xbearing.bridge.forwarding import Accessor, forward
 from xbearing.plot import PlotAccessor
+from xbearing.store import to_zarr
 from xbearing.synthesis.augment import augment
 from xbearing.synthesis.synthesize import synthesize
 

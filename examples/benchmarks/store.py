@@ -20,7 +20,7 @@ from timing import Case, best_times, report
 from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 
 import xbearing as xb
-from xbearing.io.store import layout
+from xbearing.store import layout
 
 SIZE = 12_000
 # 12 MB of carriers.

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 import xarray as xr
 
-from xbearing import metadata
+from xbearing.bridge import metadata
+from xbearing.bridge.metadata import Data
+from xbearing.bridge.results import TIME_ATTRS, label, like, time_coordinate
 from xbearing.errors import MetadataError
 from xbearing.geometry import ORDERS, Geometry
-from xbearing.metadata import Data
-from xbearing.results import TIME_ATTRS, label, like, time_coordinate
 
 Value = float | xr.DataArray | None
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from xbearing.apply import Problem
+from xbearing.bridge.apply import Problem
+from xbearing.bridge.metadata import Signal
 from xbearing.errors import InputError, check_range
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import Signal
 
 DEFAULT_BAND = (500.0, 4000.0)
 # The share of the sampling rate below which a recorder's anti-alias filter leaves a signal alone.

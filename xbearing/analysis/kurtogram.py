@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels, metadata
+from xbearing import kernels
 from xbearing.analysis.spectra import BAND_ATTRS
-from xbearing.apply import Invalid, Job, Output, apply
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Invalid, Job, Output, apply
+from xbearing.bridge.metadata import Data
+from xbearing.bridge.results import label, like, provenance
 from xbearing.errors import InputError, check_count
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import Data
-from xbearing.results import label, like, provenance
 
 
 def kurtogram(

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels, metadata
+from xbearing import kernels
 from xbearing.analysis.bands import DEFAULT_BAND, narrow_band, order_problems
-from xbearing.analysis.defects import DEFECTS
 from xbearing.analysis.spectra import BAND_ATTRS, Band, Demodulation
-from xbearing.apply import Invalid, Job, Output, Problem, apply
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
+from xbearing.bridge.metadata import Signal
+from xbearing.bridge.results import label_all, provenance
+from xbearing.defects import DEFECTS
 from xbearing.errors import check_count, check_number
 from xbearing.geometry import ORDERS
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import Signal
-from xbearing.results import label_all, provenance
 
 SIDEBANDS = 2
 # Noise alone passes this height, at a given place, about once in 3,000 times.

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xbearing import metadata
 from xbearing.analysis.spectra import order_spectrum
 from xbearing.analysis.windows import window_step, windows
-from xbearing.metadata import Data, Signal
-from xbearing.results import TIME_ATTRS
+from xbearing.bridge import metadata
+from xbearing.bridge.metadata import Data, Signal
+from xbearing.bridge.results import TIME_ATTRS
 
 
 def order_map(

@@ -11,11 +11,11 @@ import numpy.typing as npt
 import pandas as pd
 import xarray as xr
 
-from xbearing import metadata
-from xbearing.apply import TASK_BYTES, even_chunks, float_dtype
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import TASK_BYTES, even_chunks, float_dtype
+from xbearing.bridge.metadata import Data, Signal
+from xbearing.bridge.results import label, like, provenance, time_coordinate
 from xbearing.errors import InputError, check_positive
-from xbearing.metadata import Data, Signal
-from xbearing.results import label, like, provenance, time_coordinate
 
 if TYPE_CHECKING:
     from xbearing.kernels.polyphase import Resampler

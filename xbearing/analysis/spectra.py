@@ -9,13 +9,14 @@ import numpy as np
 import numpy.typing as npt
 import xarray as xr
 
-from xbearing import kernels, metadata
+from xbearing import kernels
 from xbearing.analysis.bands import DEFAULT_BAND, check_band, check_resolvable, order_problems
-from xbearing.apply import Invalid, Job, Output, apply, float_dtype
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Invalid, Job, Output, apply, float_dtype
+from xbearing.bridge.metadata import Data, Signal
+from xbearing.bridge.results import label, like, provenance
 from xbearing.errors import check_choice, check_count, check_positive
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import Data, Signal
-from xbearing.results import label, like, provenance
 
 Band = tuple[float, float] | Literal["auto"]
 Regrid = Literal["auto", "linear", "max"]

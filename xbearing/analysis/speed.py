@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels, metadata
-from xbearing.apply import Invalid, Job, Output, Problem, apply
+from xbearing import kernels
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
+from xbearing.bridge.metadata import ATTRS, Signal
+from xbearing.bridge.results import label, provenance
 from xbearing.errors import InputError, check_number
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import ATTRS, Signal
-from xbearing.results import label, provenance
 
 MIN_REVOLUTIONS = 8
 MIN_HARMONICS = 4

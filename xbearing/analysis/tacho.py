@@ -7,13 +7,14 @@ import numpy as np
 import numpy.typing as npt
 import xarray as xr
 
-from xbearing import kernels, metadata
+from xbearing import kernels
 from xbearing.analysis.speed import Measurement, label_rate
-from xbearing.apply import Invalid, Job, Output, Problem, apply
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
+from xbearing.bridge.metadata import Signal
+from xbearing.bridge.results import chunked_like, provenance
 from xbearing.errors import InputError, check_count
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import Signal
-from xbearing.results import chunked_like, provenance
 
 
 def tacho_speed(

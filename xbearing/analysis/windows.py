@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xbearing import metadata
-from xbearing.apply import TASK_BYTES, even_chunks
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import TASK_BYTES, even_chunks
+from xbearing.bridge.metadata import Data, Signal
+from xbearing.bridge.results import label, like, provenance, time_coordinate
 from xbearing.errors import InputError, check_count, check_number, check_positive
-from xbearing.metadata import Data, Signal
-from xbearing.results import label, like, provenance, time_coordinate
 
 START_ATTRS = {"long_name": "first sample of the window in its recording"}
 

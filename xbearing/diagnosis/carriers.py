@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xbearing.apply import Invalid
+from xbearing.bridge.apply import Invalid
 from xbearing.errors import InputError
 from xbearing.geometry import ORDERS
 

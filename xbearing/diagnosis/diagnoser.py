@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from xbearing import metadata
-from xbearing.apply import VALID_ATTRS, Invalid
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import VALID_ATTRS, Invalid
+from xbearing.bridge.results import chunked_like, label_all, provenance
 from xbearing.diagnosis import carriers, saving
 from xbearing.diagnosis.features import Features, HarmonicFeatures, evidence
 from xbearing.diagnosis.fitted import Fitted, Machine
@@ -21,7 +22,6 @@ from xbearing.diagnosis.novelty import Baseline, profile
 from xbearing.diagnosis.nuisances import disturb
 from xbearing.diagnosis.report import REPORT_ATTRS
 from xbearing.errors import InputError, check_choice, check_count
-from xbearing.results import chunked_like, label_all, provenance
 from xbearing.synthesis.augment import augment
 from xbearing.synthesis.draws import resolve_seed
 from xbearing.synthesis.model import FaultModel

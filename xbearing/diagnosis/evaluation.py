@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xbearing.analysis.defects import defects_of
+from xbearing.defects import defects_of
 from xbearing.diagnosis.report import described, loaded
 from xbearing.errors import InputError
-from xbearing.io.paths import per_file
+from xbearing.reading.paths import per_file
 
 
 def evaluate(report: xr.Dataset, truth: Any = None) -> xr.Dataset:

@@ -7,16 +7,17 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels, metadata
+from xbearing import kernels
 from xbearing.analysis.bands import DEFAULT_BAND, USABLE_BAND, check_resolvable
-from xbearing.analysis.defects import DEFECTS
 from xbearing.analysis.metrics import SIDEBANDS, LineSearch
 from xbearing.analysis.spectra import Band, order_spectrum
-from xbearing.apply import Invalid, Job, Output, Problem, apply
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
+from xbearing.bridge.metadata import Signal
+from xbearing.bridge.results import label, provenance
+from xbearing.defects import DEFECTS
 from xbearing.geometry import ORDERS
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import Signal
-from xbearing.results import label, provenance
 
 # Shares of the usable band. A fault may ring anywhere, so each is searched for in all of them:
 # with the floor levelled and tones cut, which shows faint impacts, and as recorded.

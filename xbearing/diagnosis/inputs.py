@@ -6,8 +6,8 @@ from typing import Any, cast
 
 import xarray as xr
 
-from xbearing import metadata
 from xbearing.analysis.assign import assign
+from xbearing.bridge import metadata
 from xbearing.diagnosis.fitted import Fitted
 from xbearing.errors import InputError
 

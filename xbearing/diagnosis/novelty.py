@@ -8,9 +8,9 @@ import xarray as xr
 
 from xbearing import kernels
 from xbearing.analysis.bands import USABLE_BAND
-from xbearing.apply import Invalid, Job, Output, apply
+from xbearing.bridge.apply import Invalid, Job, Output, apply
+from xbearing.bridge.metadata import Signal
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import Signal
 
 _BANDS = 24
 # Where impacts in step with the shaft are listened for, as shares of the usable band.

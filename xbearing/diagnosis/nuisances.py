@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from xbearing import metadata
-from xbearing.apply import Job, Output, apply
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Job, Output, apply
+from xbearing.bridge.results import label
 from xbearing.kernels.batch import Batch
-from xbearing.results import label
 from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.trains import cosine
 

@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from xbearing.bridge.results import label_encoding
 from xbearing.errors import InputError
-from xbearing.results import label_encoding
 
 REPORT_ATTRS = {
     "label": {"long_name": "likeliest class"},

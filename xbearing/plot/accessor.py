@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import xarray as xr
 
-from xbearing.forwarding import Accessor, forward
+from xbearing.bridge.forwarding import Accessor, forward
 from xbearing.plot import lines, maps, reports
 
 if TYPE_CHECKING:

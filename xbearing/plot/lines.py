@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from xbearing import metadata
 from xbearing.analysis.spectra import order_spectrum
+from xbearing.bridge import metadata
 from xbearing.plot import markers, panels
 from xbearing.plot.markers import Faults
 from xbearing.plot.panels import Size

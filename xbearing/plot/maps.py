@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from xbearing import metadata
 from xbearing.analysis.kurtogram import kurtogram as take_kurtogram
 from xbearing.analysis.order_map import order_map as take_order_map
 from xbearing.analysis.spectra import order_spectrum
+from xbearing.bridge import metadata
 from xbearing.plot import markers, panels
 from xbearing.plot.markers import Faults
 from xbearing.plot.panels import Panel, Size

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from xbearing.analysis.defects import DEFECTS, defects_of
+from xbearing.defects import DEFECTS, defects_of
 from xbearing.geometry import ORDERS
 from xbearing.plot.panels import COLOURS
 

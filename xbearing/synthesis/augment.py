@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from xbearing import kernels, metadata
-from xbearing.apply import Invalid, Job, Output, apply, float_dtype
+from xbearing import kernels
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Invalid, Job, Output, apply, float_dtype
+from xbearing.bridge.metadata import Data
+from xbearing.bridge.results import label, like, provenance
 from xbearing.errors import check_positive, check_range
 from xbearing.kernels.batch import Batch
-from xbearing.metadata import Data
-from xbearing.results import label, like, provenance
 from xbearing.synthesis.draws import Draws, resolve_seed
 from xbearing.synthesis.injection import offset_problems
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from xbearing import kernels
 from xbearing.analysis.bands import DEFAULT_BAND, check_band, narrow_band
-from xbearing.analysis.defects import DEFECTS
-from xbearing.apply import Problem
+from xbearing.bridge.apply import Problem
+from xbearing.defects import DEFECTS
 from xbearing.errors import InputError, check_count, check_number, check_positive, check_range
 from xbearing.kernels.batch import Batch
 from xbearing.synthesis.draws import Draws

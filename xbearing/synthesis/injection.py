@@ -9,8 +9,8 @@ import numpy as np
 import numpy.typing as npt
 
 from xbearing import kernels
-from xbearing.analysis.defects import DEFECTS, NEEDS, defects_of
-from xbearing.apply import Problem
+from xbearing.bridge.apply import Problem
+from xbearing.defects import DEFECTS, NEEDS, defects_of
 from xbearing.errors import InputError
 from xbearing.kernels.batch import Batch
 from xbearing.synthesis.draws import Draws

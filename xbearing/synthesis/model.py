@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from xbearing.apply import Problem
+from xbearing.bridge.apply import Problem
 from xbearing.kernels.batch import Batch
 from xbearing.synthesis.draws import Draws
 

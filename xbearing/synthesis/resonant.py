@@ -8,8 +8,8 @@ import numpy as np
 
 from xbearing import kernels
 from xbearing.analysis.bands import USABLE_BAND, check_band
-from xbearing.analysis.defects import DEFECTS
-from xbearing.apply import Problem
+from xbearing.bridge.apply import Problem
+from xbearing.defects import DEFECTS
 from xbearing.errors import check_number, check_positive, check_range
 from xbearing.kernels.batch import Batch
 from xbearing.synthesis.draws import Draws

@@ -9,12 +9,12 @@ import numpy as np
 import numpy.typing as npt
 import xarray as xr
 
-from xbearing import metadata
-from xbearing.analysis.defects import defects_of
-from xbearing.apply import Invalid, Job, Output, apply, float_dtype
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Invalid, Job, Output, apply, float_dtype
+from xbearing.bridge.metadata import Signal
+from xbearing.bridge.results import label, provenance
+from xbearing.defects import defects_of
 from xbearing.errors import InputError, check_count
-from xbearing.metadata import Signal
-from xbearing.results import label, provenance
 from xbearing.synthesis.draws import resolve_seed
 from xbearing.synthesis.hann import HannPulse
 from xbearing.synthesis.injection import Injection

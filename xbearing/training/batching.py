@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xbearing import metadata
+from xbearing.bridge import metadata
 from xbearing.errors import InputError, check_count
 from xbearing.synthesis.draws import resolve_seed
 from xbearing.synthesis.synthesize import DEFAULT_FAULTS

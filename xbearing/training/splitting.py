@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xbearing.bridge.metadata import Data
 from xbearing.errors import InputError, check_count, check_number
-from xbearing.metadata import Data
 from xbearing.synthesis.draws import resolve_seed
 
 # Along these dimensions, signals share their carrier.

@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from xbearing.analysis.assign import assign
+from xbearing.bridge.results import label_encoding
 from xbearing.errors import InputError, XBearingError, check_choice, import_extra
 from xbearing.geometry import Geometry
-from xbearing.io.recording import open_recording
-from xbearing.results import label_encoding
+from xbearing.reading.recording import open_recording
 
 URL = "https://engineering.case.edu/sites/default/files/"
 CREDIT = (

@@ -1,0 +1,131 @@
+"""Real processes, workers and servers, started here on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+import xarray as xr
+
+import xbearing as xb
+from tests.stores import assert_holds, carriers, contents, intercepted, job, stamps
+from xbearing.store import steps
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+
+WRITER = """
+import os, resource, signal, sys
+from pathlib import Path
+from tests.stores import carriers, intercepted, job
+from xbearing.store import layout, steps
+
+layout.SHARD_BYTES, layout.CHUNK_BYTES, steps.ROUND = 2**17, 2**15, 2
+
+def strike(chunk):
+    if chunk == 3:
+        {}
+
+job(intercepted(carriers(12), strike)).bearing.to_zarr(sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize(
+    ("strike", "status"),
+    [
+        ("os.kill(os.getpid(), signal.SIGKILL)", -9),
+        # The system then cuts each shard short, as a full disk does.
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))", 1),
+    ],
+)
+def test_a_writer_is_stopped_and_resumed(strike, status, path, tmp_path):
+    command = [sys.executable, "-c", WRITER.format(strike), path]
+    run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert run.returncode == status, run.stderr
+    with pytest.raises(FileNotFoundError):
+        xr.open_zarr(path)
+    before = stamps(path)
+    job(carriers(12)).bearing.to_zarr(path)
+    assert len(before.items() & stamps(path).items()) >= 2
+    job(carriers(12)).bearing.to_zarr(tmp_path / "unbroken")
+    assert contents(path) == contents(tmp_path / "unbroken")
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_worker_is_killed_mid_run(client, path, tmp_path):
+    flag = tmp_path / "killed"
+
+    def die_once(chunk):
+        if chunk == 6 and not flag.exists():
+            flag.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    result = job(intercepted(carriers(24), die_once))
+    with client.as_current():
+        result.bearing.to_zarr(path)
+    assert flag.exists()
+    job(carriers(24)).bearing.to_zarr(tmp_path / "threads")
+    assert contents(path) == contents(tmp_path / "threads")
+
+
+def test_a_cluster_refuses_fails_and_feeds_batches(client, path):
+    broken = carriers()
+    broken[5] = 0
+    with client.as_current():
+        with pytest.raises(xb.InvalidWindowError):
+            job(broken).bearing.to_zarr(path)
+        job(carriers().chunk(window=2).persist()).bearing.to_zarr(path)
+        with pytest.raises(xb.InputError, match="another source"):
+            job(carriers() + 1).bearing.to_zarr(path)
+        assert sum(len(labels) for _, labels in xb.batches(xr.open_zarr(path), 5)) == 24
+    assert_holds(path, job())
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    """The storage options for an S3 server with one bucket."""
+    s3fs, moto = pytest.importorskip("s3fs"), pytest.importorskip("moto.server")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    server = moto.ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    endpoint = "http://{}:{}".format(*server.get_host_and_port())
+    options = {"key": "testing", "secret": "testing", "endpoint_url": endpoint}
+    s3fs.S3FileSystem(**options).mkdir("bucket")
+    yield options
+    server.stop()
+
+
+def test_an_object_store_is_resumed_guarded_and_replaced(s3, client, monkeypatch):
+    url = "s3://bucket/run [1].zarr"
+    write = partial(xb.io.store.to_zarr, storage_options=s3)
+    monkeypatch.setattr(steps, "ROUND", 1)
+    broken = carriers(4)
+    broken[3] = 0
+    with pytest.raises(xb.InvalidWindowError):
+        write(job(broken), url)
+    with pytest.raises(FileNotFoundError):
+        xr.open_zarr(url, storage_options=s3)
+    with pytest.raises(xb.InputError, match="seed=0"):
+        write(job(carriers(4), seed=1), url)
+    with client.as_current():
+        write(job(carriers(4)), url)
+    assert_holds(url, job(carriers(4)), storage_options=s3)
+
+    with pytest.raises(xb.InputError, match="own input"):
+        write(xr.open_zarr(url, storage_options=s3).bearing.order_spectrum(), f"{url}/", True)
+    with pytest.raises(xb.InputError, match="never replaced"):
+        write(carriers(2), "s3://bucket", True)
+    write(carriers(2), url, True)
+    assert_holds(url, carriers(2), storage_options=s3, consolidated=False)

@@ -1,0 +1,18 @@
+"""The one helper that runs a kernel over labelled, perhaps chunked, windows."""
+
+from xbearing.bridge.apply.job import Invalid, Job, Output, Problem, float_dtype
+from xbearing.bridge.apply.lazy import KERNEL_TASK, TASK_BYTES, even_chunks
+from xbearing.bridge.apply.run import VALID_ATTRS, apply
+
+__all__ = [
+    "KERNEL_TASK",
+    "TASK_BYTES",
+    "VALID_ATTRS",
+    "Invalid",
+    "Job",
+    "Output",
+    "Problem",
+    "apply",
+    "even_chunks",
+    "float_dtype",
+]

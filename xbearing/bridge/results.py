@@ -1,0 +1,193 @@
+"""Label the arrays that a call computed: coordinates, provenance and the caller's own type."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xbearing.bridge.metadata import ATTRS, CONSUMED_ATTRS, Data, Signal, compact
+from xbearing.version import __version__
+
+# Past this many samples a time index is computed on demand: a stored one would take over 0.5 GB.
+MAX_STORED_TIMES = 2**26
+_RESULT = "<result>"
+TIME_ATTRS = {"long_name": "time", "units": "s"}
+
+
+def time_coordinate(
+    size: int, fs: float, dim: Hashable = "time", first: float = 0
+) -> xr.Coordinates:
+    """Return the times, in seconds, of ``size`` samples."""
+    if size <= MAX_STORED_TIMES:
+        times = np.arange(size, dtype=float)
+        times /= fs
+        if first:
+            times += first
+        index: xr.Index = xr.indexes.PandasIndex(pd.Index(times, copy=False), dim)
+    else:
+        index = xr.indexes.RangeIndex.linspace(first, first + (size - 1) / fs, size, dim=str(dim))
+    coords = xr.Coordinates.from_xindex(index)
+    coords.variables[dim].attrs.update(TIME_ATTRS)
+    return coords
+
+
+def provenance(signal: Signal, call: str, **arguments: Any) -> dict[Hashable, Any]:
+    """Return the signal's attrs, with this call as one more line of its history."""
+    line = f"{call}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
+    history = f"{signal.attrs['history']}\n{line}" if "history" in signal.attrs else line
+    return {**signal.attrs, "history": history, "xbearing_version": __version__}
+
+
+def label(
+    signal: Signal,
+    result: xr.Variable,
+    attrs: Mapping[Hashable, Any],
+    coords: Mapping[Any, xr.Variable] | None = None,
+    *,
+    time: xr.Coordinates | None = None,
+    name: Hashable | None = None,
+) -> xr.DataArray:
+    """Give ``result`` the coordinates of ``signal`` that still apply, and then ``coords``.
+
+    ``time`` replaces the sample times, and with them every coordinate along them. ``fr`` and the
+    orders are laid along ``window``, so that ``concat`` keeps each window's own. Coordinates in
+    memory stay there, where xarray can select and group by them; the others are chunked like
+    ``result``, so that xarray can write them without filling a broadcast view.
+    """
+    source, new = signal.source, dict(coords or {})
+    kept = set(result.dims) - ({signal.dim} if time is not None else set())
+    variables = {key: value for key, value in signal.coords.items() if kept >= set(value.dims)}
+    indexes = {k: v for k, v in source.xindexes.items() if k in variables and k not in new}
+    if time is not None:
+        variables.update(time.variables)
+        indexes.update(time.xindexes)
+
+    metadata = {"fs": xr.Variable((), signal.fs)}
+    for key in ATTRS:
+        value = new.pop(key, signal.values.get(key))
+        if value is not None:
+            if signal.dim in value.dims and signal.dim not in result.dims:
+                value = value.mean([signal.dim], skipna=False)
+            metadata[key] = _along_window(value, result)
+    for key, value in metadata.items():
+        variables[key] = xr.Variable(value.dims, value.data, ATTRS[key])
+
+    for key, value in new.items():
+        if value.dims == (key,):
+            indexed = xr.Coordinates({key: value})
+            variables.update(indexed.variables)
+            indexes.update(indexed.xindexes)
+        else:
+            variables[key] = value
+    if chunks := result.chunksizes:
+        variables |= {
+            key: chunked_like(value, chunks)
+            for key, value in variables.items()
+            if key not in indexes and (value.chunks or _is_view(value))
+        }
+    variables = {key: _writable(value) for key, value in variables.items()}
+    # By way of a Dataset, because a DataArray would copy every coordinate, the times included.
+    labelled = xr.Dataset({_RESULT: result}, xr.Coordinates(variables, indexes))[_RESULT]
+    labelled.name, labelled.attrs = source.name if name is None else name, dict(attrs)
+    labelled.encoding = label_encoding(result)
+    return labelled
+
+
+def label_all(
+    signal: Signal,
+    results: Mapping[str, xr.Variable],
+    described: Mapping[str, Mapping[str, str]],
+    attrs: Mapping[Hashable, Any],
+    coords: Mapping[str, xr.Variable],
+) -> xr.Dataset:
+    """Return the ``described`` results as a Dataset; the others join ``coords``."""
+    variables = {name: value for name, value in results.items() if name in described}
+    coords = {**coords, **{name: v for name, v in results.items() if name not in described}}
+    attrs = {key: value for key, value in attrs.items() if key not in ("long_name", "units")}
+    widest = max(variables.values(), key=lambda value: value.ndim)
+    dataset = label(signal, widest, {}, coords).coords.to_dataset().assign_attrs(attrs)
+    return dataset.assign(
+        {
+            name: xr.Variable(v.dims, v.data, {**attrs, **described[name]}, label_encoding(v))
+            for name, v in variables.items()
+        }
+    )
+
+
+def label_encoding(value: xr.Variable) -> dict[Any, Any]:
+    """Return the encoding with which strings write cleanly to both Zarr and netCDF."""
+    return {"dtype": np.dtypes.StringDType()} if is_text(value) else {}
+
+
+def is_text(value: xr.Variable) -> bool:
+    """Tell whether a variable holds strings, without computing it."""
+    if value.dtype != object:
+        return bool(value.dtype.kind == "U")
+    if value.chunks is not None:
+        return isinstance(value.encoding.get("dtype"), np.dtypes.StringDType)
+    return bool(pd.api.types.infer_dtype(value.values.ravel(), skipna=False) == "string")
+
+
+def like(data: Data, signal: Signal, result: xr.DataArray) -> Data:
+    """Return ``result`` as the type of ``data``, beside the variables that still fit with it."""
+    if isinstance(data, xr.DataArray):
+        return result
+    same_samples = "window" in signal.source.dims or "window" not in result.dims
+    same_samples &= result.sizes.get(signal.dim) == signal.size
+    replaced = [
+        key
+        for key, value in data.variables.items()
+        if key in result.coords
+        or key == signal.source.name
+        or (signal.dim in value.dims and not same_samples)
+    ]
+    others = data.drop_vars(replaced)
+    dataset = result.to_dataset().assign_coords(others.coords)
+    dataset = dataset.assign({key: others.variables[key] for key in others.data_vars})
+    dataset.attrs = {key: value for key, value in data.attrs.items() if key not in CONSUMED_ATTRS}
+    return dataset
+
+
+def _along_window(value: xr.Variable, result: xr.Variable) -> xr.Variable:
+    if "window" in value.dims or "window" not in result.dims:
+        return value
+    sizes = {dim: size for dim, size in result.sizes.items() if dim in ("window", *value.dims)}
+    return cast(xr.Variable, value.set_dims(sizes))
+
+
+def _is_view(value: xr.Variable) -> bool:
+    """Tell whether a variable is a broadcast view of fewer numbers."""
+    numeric = isinstance(value.dtype, np.dtype) and value.dtype.kind in "iuf"
+    return numeric and compact(value).size < value.size
+
+
+def _writable(value: xr.Variable) -> xr.Variable:
+    # Chunks and codecs of the store that a coordinate came from do not suit the next one.
+    encoding = {k: v for k, v in value.encoding.items() if k in ("units", "calendar")}
+    encoding |= label_encoding(value)
+    if encoding or value.encoding:
+        value = value.copy(deep=False)
+        value.encoding = encoding
+    return value
+
+
+def chunked_like(value: xr.Variable, chunks: Mapping[Any, tuple[int, ...]]) -> xr.Variable:
+    """Chunk a variable along the dimensions it shares with ``chunks``, never filling a view."""
+    import dask.array as da
+
+    wanted = tuple(chunks[dim] for dim in value.dims)
+    if value.chunks is not None:
+        array = value.data.rechunk(wanted)
+    elif (small := compact(value)).ndim == 0 and value.dtype.kind in "iuf":
+        array = da.full(value.shape, small.values[()], chunks=wanted, dtype=value.dtype)
+    else:
+        array = small.set_dims(value.dims).values
+        sizes = tuple(
+            c if d in small.dims else (1,) for d, c in zip(value.dims, wanted, strict=True)
+        )
+        # To hash a million paths, Dask would join them into one string.
+        array = da.from_array(array, sizes, name=False if array.dtype == object else None)
+        array = da.broadcast_to(array, value.shape, wanted)
+    return xr.Variable(value.dims, array, value.attrs, value.encoding)

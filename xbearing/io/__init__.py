@@ -1,1 +1,0 @@
-"""Readers, archives and the Zarr writer."""

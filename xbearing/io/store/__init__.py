@@ -1,5 +1,0 @@
-"""The resumable Zarr writer. ``docs/store-format.md`` specifies what it writes."""
-
-from xbearing.io.store.write import to_zarr
-
-__all__ = ["to_zarr"]
