@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import xbearing as xb
 from xbearing.reading import members
+from xbearing.reading.paths import per_file
 
 
 def noise(size, seed=0):
@@ -34,12 +35,36 @@ def test_windows_know_their_file_start_and_speed(folder, no_compute):
         archive = xb.open_archive(
             f"{folder}/**/*.wav", 1000, rpm=speeds, coords={"pump": lambda path: path.parent.name}
         )
-    files = [str(folder / name) for name in ["a/1.wav", *["a/2.wav"] * 2, *["b/1.wav"] * 3]]
+    files = ["a/1.wav", *["a/2.wav"] * 2, *["b/1.wav"] * 3]
     assert (archive.dims, archive.file.values.tolist()) == (("window", "time"), files)
     assert "".join(archive.pump.values) == "aaabbb"
     np.testing.assert_array_equal(archive.start, [0, 0, 1000, 0, 1000, 2000])
     np.testing.assert_array_equal(archive.fr, [10, 20, 20, np.nan, np.nan, np.nan])
     np.testing.assert_array_equal(archive[4], noise(3500, 2)[1000:2000])
+
+
+@pytest.mark.parametrize(
+    ("given", "names"),
+    [
+        (["a"], ["1.wav", "2.wav"]),
+        (["*/2.wav"], ["a/2.wav"]),
+        (["a/1.wav"], ["1.wav"]),
+        (["a/2.wav", "b/1.wav"], ["2.wav", "1.wav"]),
+        (["a/1.wav", "b/1.wav"], ["a/1.wav", "b/1.wav"]),
+        (["a/2*", "b"], ["a/2.wav", "b/1.wav"]),
+    ],
+)
+def test_files_are_named_from_what_was_given(folder, given, names):
+    archive = xb.open_archive([folder / each for each in given], 1000)
+    assert list(dict.fromkeys(archive.file.values)) == names
+    assert xb.open_recording(folder / "a/2.wav").file == "2.wav"
+
+
+def test_a_table_of_whole_paths_finds_the_files_of_a_result():
+    table = {"/data/a/1.wav": 1, "/data/b/1.wav": 2}
+    assert per_file("truth", table, [Path("b/1.wav")])(Path("b/1.wav")) == 2
+    with pytest.raises(xb.InputError, match="could be"):
+        per_file("truth", table, [Path("1.wav")])
 
 
 def test_labels_select_group_and_write_as_usual(folder, tmp_path, no_compute):
@@ -103,7 +128,7 @@ def test_a_broken_file_is_named_or_skipped_on_record(folder, content):
     with pytest.raises(xb.InputError, match=r"bad: .*on_error='skip'"):
         xb.open_archive(folder / "a", 1000, fs=8000)
     archive = xb.open_archive(folder / "a", 1000, fs=8000, on_error="skip")
-    assert list(json.loads(archive.skipped)) == [str(folder / "a/bad")]
+    assert list(json.loads(archive.skipped)) == ["bad"]
     assert archive.compute().shape == (3, 1000)
 
 

@@ -83,7 +83,8 @@ def open_archive(
     cut = Cut(size, window_step(size, overlap), target)
     check_choice("on_error", on_error, ("raise", "skip"))
     real = None if dtype is None else float_dtype(dtype)
-    files = expand(paths)
+    file_names = expand(paths)
+    files = list(file_names)
     given = {"channel": channel, "fs": fs, "fr": fr, "rpm": rpm, "units": units}
     lookups = {name: per_file(name, value, files) for name, value in given.items()}
 
@@ -100,7 +101,7 @@ def open_archive(
         except InputError as error:
             if on_error == "raise":
                 raise InputError(f"{error} To leave it out, pass on_error='skip'.") from error
-            skipped[str(file)] = str(error).removeprefix(f"{file}: ")
+            skipped[file_names[file]] = str(error).removeprefix(f"{file}: ")
     if not members:
         raise InputError("No file is usable. {}: {}".format(*next(iter(skipped.items()))))
 
@@ -112,17 +113,19 @@ def open_archive(
         data = data.isel(channel=0)
     attrs = {"skipped": json.dumps(skipped)} if on_error == "skip" else {}
     attrs["history"] = f"open_archive(window={size}, overlap={size - cut.step})"
-    along = _window_coords(members, cut, coords or {})
+    along = _window_coords(members, file_names, cut, coords or {})
     return labelled(data, rate, names, stated_units, along, attrs)
 
 
 def _window_coords(
-    members: Sequence[Member], cut: Cut, extra: Mapping[str, PerFile]
+    members: Sequence[Member], names: Mapping[Path, str], cut: Cut, extra: Mapping[str, PerFile]
 ) -> dict[str, xr.Variable]:
     files, counts = [member.path for member in members], [member.count for member in members]
     start = np.concatenate([np.arange(count) for count in counts]) * cut.step
     coords = {
-        "file": xr.Variable("window", _repeated(list(map(str, files)), counts), FILE_ATTRS),
+        "file": xr.Variable(
+            "window", _repeated([names[file] for file in files], counts), FILE_ATTRS
+        ),
         "start": xr.Variable("window", start, START_ATTRS),
     }
     speeds = np.concatenate([np.broadcast_to(member.fr, member.count) for member in members])

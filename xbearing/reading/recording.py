@@ -90,7 +90,7 @@ def open_recording(
         samples = narrow(load(source.channels), stored if real is None else real, "It")
     # A copy cuts the tie to a mapped file, which may change or vanish.
     samples = np.array(samples) if isinstance(samples, np.memmap) else samples
-    coords = {"file": xr.Variable((), str(path), FILE_ATTRS)}
+    coords = {"file": xr.Variable((), path.name, FILE_ATTRS)}
     if speed is not None:
         coords["fr"] = xr.Variable(("time",) * np.ndim(speed), speed)
     attrs = {"left_out": json.dumps(source.left_out)} if source.left_out else {}
