@@ -24,7 +24,7 @@ from dask.task_spec import List, Task, TaskRef
 from tqdm.auto import tqdm
 from xarray.backends.zarr import encode_zarr_variable
 
-from xbearing.bridge.apply import KERNEL_TASK
+from xbearing.bridge.apply import OWN_TASK
 from xbearing.store.arrays import Array, Document, Index, arrays_of
 from xbearing.store.folder import Folder
 from xbearing.store.journal import Claim, OtherJobError
@@ -165,7 +165,7 @@ def _sources(graph: Mapping[Any, Any]) -> dict[Any, frozenset[Any]]:
     sources: dict[Any, frozenset[Any]] = {}
     for key in toposort(graph, inputs):
         found = frozenset().union(*(sources[other] for other in inputs[key]))
-        is_kernel = isinstance(key, tuple) and key[0].startswith(KERNEL_TASK)
+        is_kernel = isinstance(key, tuple) and key[0].startswith(f"{OWN_TASK}kernel")
         sources[key] = found if is_kernel or found != inputs[key] else frozenset([key])
     return sources
 

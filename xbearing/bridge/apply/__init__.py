@@ -1,11 +1,11 @@
 """The one helper that runs a kernel over labelled, perhaps chunked, windows."""
 
-from xbearing.bridge.apply.job import Invalid, Job, Output, Problem, float_dtype
-from xbearing.bridge.apply.lazy import KERNEL_TASK, TASK_BYTES, even_chunks
+from xbearing.bridge.apply.job import OWN_TASK, Invalid, Job, Output, Problem, float_dtype
+from xbearing.bridge.apply.lazy import TASK_BYTES, even_chunks
 from xbearing.bridge.apply.run import VALID_ATTRS, apply
 
 __all__ = [
-    "KERNEL_TASK",
+    "OWN_TASK",
     "TASK_BYTES",
     "VALID_ATTRS",
     "Invalid",

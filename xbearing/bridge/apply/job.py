@@ -10,6 +10,9 @@ import numpy.typing as npt
 from xbearing.errors import InputError
 from xbearing.kernels.batch import Batch
 
+# Begins the name of each task that a job adds, by which a store tells results from their source.
+OWN_TASK = "xbearing_"
+
 Invalid = Literal["raise", "mask"]
 # The rows that a call cannot use, and what to say of one of them.
 Problem = tuple[np.ndarray, Callable[[int], str]]

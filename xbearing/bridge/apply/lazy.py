@@ -1,7 +1,7 @@
 """Lay a job out as Dask tasks of bounded size."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 from operator import getitem
 from typing import Any
@@ -9,57 +9,76 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xbearing.bridge.apply.job import OWN_TASK
+from xbearing.bridge.apply.places import Places, places_input, run_placed
 from xbearing.bridge.apply.task import Task
+from xbearing.bridge.internals import chunk_slices
 from xbearing.bridge.results import chunked_like
 
 TASK_BYTES = 2**26
-# Names the tasks that run a kernel, by which the store tells a job's source from its results.
-KERNEL_TASK = "xbearing_kernel"
 
 
-def run_lazily(task: Task, samples: xr.Variable, values: list[xr.Variable]) -> Sequence[Any]:
+def run_lazily(
+    task: Task,
+    samples: xr.Variable,
+    values: list[xr.Variable],
+    labels: Mapping[Hashable, xr.Variable],
+) -> tuple[Any, ...]:
     import dask.array as da
-    from dask.layers import ArraySliceDep
+    from dask.base import tokenize
+
+    from xbearing.bridge.chunks import chunks_token, rechunked
 
     chunks = _task_chunks(task, samples)
     leading = (*task.job.variants, *task.dims)
+    arrays = [
+        rechunked(value.data, tuple(chunks[dim] for dim in value.dims))
+        if value.chunks
+        else chunked_like(value, chunks).data
+        for value in (samples, *values)
+    ]
+    # A store knows a job by the first token, which is the same for any source.
+    recipe = tokenize(task)
+    token = tokenize(recipe, [array.name for array in arrays], chunks_token(chunks.values()))
+    sizes = {dim: samples.sizes[dim] for dim in task.dims}
     # Only blockwise layers, whose cost does not grow with the number of chunks.
-    inputs = [(ArraySliceDep(tuple(chunks[dim] for dim in leading)), leading)]
-    inputs += [(chunked_like(v, chunks).data, v.dims) for v in (samples, *values)]
+    inputs: list[Any] = [(chunk_slices(tuple(chunks[dim] for dim in leading)), leading)]
+    inputs += [(places_input(token, sizes, labels), None)]
+    inputs += zip(arrays, (value.dims for value in (samples, *values)), strict=True)
     results = da.blockwise(
-        partial(_run_chunk, task, samples.dims, [value.dims for value in values]),
+        partial(_run_chunk, task),
         leading,
         *(item for pair in inputs for item in pair),
         concatenate=False,
         align_arrays=False,
         adjust_chunks={dim: chunks[dim] for dim in leading},
         meta=np.empty((0,) * len(leading), object),
-        token=KERNEL_TASK,
+        name=f"{OWN_TASK}kernel-{recipe}-{token}",
     )
-    return [
+    return tuple(
         da.blockwise(
             *(getitem, (*leading, *output.sizes), results, leading, number, None),
             new_axes=dict(output.sizes),
             align_arrays=False,
             meta=np.empty((0,) * (len(leading) + len(output.sizes)), output.dtype),
-            token=name,
+            name=f"{OWN_TASK}{name}-{token}",
         )
         for number, (name, output) in enumerate(task.outputs.items())
-    ]
+    )
 
 
 def _run_chunk(
     task: Task,
-    dims: tuple[Hashable, ...],
-    value_dims: list[tuple[Hashable, ...]],
     region: tuple[slice, ...],
+    places: Places | None,
     *chunks: np.ndarray | list[np.ndarray],
-) -> Sequence[Any]:
+) -> tuple[np.ndarray, ...]:
     # What runs along time comes as a list of one chunk; Dask's own joining would copy it.
     samples, *values = (chunk[0] if isinstance(chunk, list) else chunk for chunk in chunks)
-    aligned = (xr.Variable(*pair).set_dims(dims) for pair in zip(value_dims, values, strict=True))
-    indices = (np.arange(part.start, part.stop) for part in region)
-    return task(samples, *(value.values for value in aligned), *indices)
+    indices = [np.arange(part.start, part.stop) for part in region]
+    if places is None:
+        return task(samples, values, indices)
+    return run_placed(task, places, samples, values, indices)
 
 
 def _task_chunks(task: Task, samples: xr.Variable) -> dict[Hashable, tuple[int, ...]]:

@@ -1,8 +1,5 @@
 """Run a job over a labelled signal."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
@@ -34,18 +31,18 @@ def apply(job: Job, signal: Signal, invalid: Invalid) -> dict[str, xr.Variable]:
     values = {name: compact(signal.require(name)) for name in job.needs}
     if "file" in signal.coords and signal.dim not in signal.coords["file"].dims:
         values["file"] = signal.coords["file"]
-    task = Task(job, outputs, signal.name, dims, signal.fs, tuple(values))
-    samples = source.transpose(*dims, signal.dim)
-    run = _run_now if source.chunks is None else run_lazily
-    arrays = run(task, samples, list(values.values()))
+    value_dims = {name: value.dims for name, value in values.items()}
+    task = Task(job, outputs, signal.name, dims, signal.dim, signal.fs, value_dims)
+    samples = source if source.dims[-1] == signal.dim else source.transpose(*dims, signal.dim)
+    if source.chunks is None:
+        indices = [np.arange(size) for size in (*job.variants.values(), *samples.shape[:-1])]
+        arrays = task(samples.values, [value.values for value in values.values()], indices)
+    else:
+        labels = {k: signal.coords[k] for k in ("file", "start", *dims) if k in signal.coords}
+        arrays = run_lazily(task, samples, list(values.values()), labels)
     return {
         name: xr.Variable(
             (*job.variants, *dims, *output.sizes), array, VALID_ATTRS if name == "valid" else None
         )
         for (name, output), array in zip(outputs.items(), arrays, strict=True)
     }
-
-
-def _run_now(task: Task, samples: xr.Variable, values: list[xr.Variable]) -> Sequence[Any]:
-    indices = [np.arange(size) for size in (*task.job.variants.values(), *samples.shape[:-1])]
-    return task(samples.values, *(v.set_dims(samples.dims).values for v in values), *indices)

@@ -1,7 +1,7 @@
 """Run a job on one in-memory chunk, and deal with its bad windows."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,26 +9,31 @@ import numpy as np
 
 from xbearing import kernels
 from xbearing.bridge.apply.job import Job, Output, Problem
+from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.errors import InvalidWindowError
 from xbearing.kernels.batch import Batch
 
 
 @dataclass(frozen=True)
 class Task:
-    """Runs a job on one in-memory chunk, a batch at a time."""
+    """Runs a job on one in-memory chunk, a batch at a time.
+
+    It is called with the samples, along ``(*dims, dim)``; an array for each of ``value_dims``; and
+    the chunk's indices along each of the job's variants and of ``dims``.
+    """
 
     job: Job
     outputs: Mapping[str, Output]
     name: str
     dims: tuple[Hashable, ...]
+    dim: Hashable
     fs: float
-    value_names: tuple[str, ...]
+    value_dims: Mapping[str, tuple[Hashable, ...]]
 
-    def __call__(self, samples: np.ndarray, *rest: np.ndarray) -> tuple[np.ndarray, ...]:
-        arguments = iter(rest)
-        values = {name: next(arguments) for name in self.value_names}
-        variants = {dim: next(arguments) for dim in self.job.variants}
-        indices = list(arguments)
+    def __call__(
+        self, samples: np.ndarray, values: Sequence[np.ndarray], indices: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, ...]:
+        variants = dict(zip(self.job.variants, indices, strict=False))
         shape, size = samples.shape[:-1], samples.shape[-1]
         count = math.prod(shape)
         leading = tuple(len(wanted) for wanted in variants.values())
@@ -38,62 +43,82 @@ class Task:
             for name, output in self.outputs.items()
         }
 
-        raw = _Rows(samples, shape)
-        columns = {name: _Rows(value, shape) for name, value in values.items()}
-        files = columns.pop("file", None)
+        raw, speeds, files, columns = _Rows(samples, shape), None, None, {}
+        for (name, dims), value in zip(self.value_dims.items(), values, strict=True):
+            value = self._aligned(value, dims)
+            if name == "file":
+                files = value
+            elif value.shape[-1] > 1:
+                speeds = _Rows(value, shape)
+            else:
+                columns[name] = np.empty(count)
+                columns[name].reshape(*shape, 1)[...] = value
         grid = np.empty((count, len(shape)), np.int64)
-        for axis, index in enumerate(np.meshgrid(*indices, indexing="ij", sparse=True)):
-            grid.reshape(*shape, -1)[..., axis] = index
+        for axis, index in enumerate(indices[len(variants) :]):
+            grid.reshape(*shape, len(shape))[..., axis] = index[
+                :, *(None,) * len(shape[axis + 1 :])
+            ]
+        # Sorted, so that draws do not depend on the order of the dimensions.
+        axes = dict(sorted((str(dim), axis) for axis, dim in enumerate(self.dims)))
+        channel = grid[:, axes.pop("channel")] if "channel" in axes else np.zeros(count, int)
+        position, dtype = grid.take(list(axes.values()), axis=1), np.dtype(self.job.dtype)
 
         # SciPy transforms rows in groups of four.
         step = max(self.job.batch_samples // size, 1)
         step = step // 4 * 4 or step
         for first in range(0, count, step):
             rows = slice(first, first + step)
-            batch = self._batch(raw[rows], {k: v[rows] for k, v in columns.items()}, grid[rows])
-            valid = np.ones(len(batch), bool)
-            for bad, describe in self._problems(batch):
-                if bad.any() and "valid" not in results:
-                    row = int(bad.argmax())
-                    file = None if files is None else files[rows][row, 0]
-                    raise self._error(grid[rows][row], file, describe(row))
-                valid &= ~bad
+            part = kernels.rows.readable(raw[rows])
+            known, speed = {name: column[rows] for name, column in columns.items()}, None
+            if speeds is not None:
+                speed = kernels.rows.readable(speeds[rows].astype(float, copy=False))
+                known = {"fr": kernels.rows.mean_rate(speed), **known}
+            mean, std = kernels.rows.moments(part)
+            place = position[rows], channel[rows]
+            batch = Batch(part, mean, std, dtype, self.fs, known, speed, *place)
             out = {name: result[(*every, rows)] for name, result in results.items()}
-            if "valid" in out:
-                out.pop("valid")[...] = valid
-            if valid.all():
+            valid = out.pop("valid", None)
+            problems = [problem for problem in self._problems(batch) if problem[0].any()]
+            if not problems:
+                if valid is not None:
+                    valid[...] = True
                 self.job.kernel(batch, out, **variants)
-            else:
-                self._run_masked(batch, valid, out, variants)
+                continue
+            for array in (part, *known.values()):
+                refuse_lost(array, self.name)
+            if valid is None:
+                bad, describe = problems[0]
+                row = int(bad.argmax())
+                file = None if files is None else _Rows(files, shape)[rows][row, 0]
+                raise self._error(grid[rows][row], file, describe(row))
+            valid[...] = usable = ~np.any([bad for bad, _ in problems], axis=0)
+            self._run_masked(batch, usable, out, variants)
         return tuple(
             result.reshape((*leading, *shape, *result.shape[len(leading) + 1 :]))
             for result in results.values()
         )
 
-    def _batch(self, raw: np.ndarray, columns: Mapping[str, np.ndarray], grid: np.ndarray) -> Batch:
-        raw = kernels.rows.readable(raw)
-        mean, std = kernels.rows.moments(raw)
-        values = {name: column[:, 0].astype(float) for name, column in columns.items()}
-        speed = None
-        if "fr" in columns and columns["fr"].shape[1] > 1:
-            speed = kernels.rows.readable(columns["fr"].astype(float, copy=False))
-            values["fr"] = kernels.rows.mean_rate(speed)
-        # Sorted, so that draws do not depend on the order of the dimensions.
-        axes = dict(sorted((str(dim), axis) for axis, dim in enumerate(self.dims)))
-        channel = grid[:, axes.pop("channel")] if "channel" in axes else np.zeros(len(raw), int)
-        position, dtype = grid[:, list(axes.values())], np.dtype(self.job.dtype)
-        return Batch(raw, mean, std, dtype, self.fs, values, speed, position, channel)
+    def _aligned(self, value: np.ndarray, dims: tuple[Hashable, ...]) -> np.ndarray:
+        """Give a value the axes of the samples."""
+        wanted = (*self.dims, self.dim)
+        value = np.asarray(value).transpose([dims.index(dim) for dim in wanted if dim in dims])
+        return value[tuple(slice(None) if dim in dims else None for dim in wanted)]
 
     def _problems(self, batch: Batch) -> Iterator[Problem]:
-        yield ~np.isfinite(batch.std), lambda _: "holds NaN or infinity. Fill or drop the gap"
-        yield batch.std == 0, lambda _: "is flat. Check the sensor and the channel"
-        for name, value in batch.values.items():
-            message = (
-                "has a shaft that is stopped, or whose rate is unknown. Select the running part"
-                if name == "fr"
-                else f"has a {name} that no bearing has. Assign orders, not frequencies in Hz"
-            )
-            yield ~((value > 0) & (value < (1 if name == "ftf" else np.inf))), message.format
+        # One look at all rows, which are nearly always sound. NaN fails either comparison.
+        limits = [1 if name == "ftf" else np.inf for name in ("std", *batch.values)]
+        table = np.array([batch.std, *batch.values.values()]).T
+        possible = (table > 0) & (table < limits)
+        if not possible.all():
+            yield ~np.isfinite(batch.std), lambda _: "holds NaN or infinity. Fill or drop the gap"
+            yield batch.std == 0, lambda _: "is flat. Check the sensor and the channel"
+            for name, good in zip(batch.values, possible.T[1:], strict=True):
+                message = (
+                    "has a shaft that is stopped, or whose rate is unknown. Select the running part"
+                    if name == "fr"
+                    else f"has a {name} that no bearing has. Assign orders, not frequencies in Hz"
+                )
+                yield ~good, message.format
         if self.job.check is not None:
             # Rows that are already refused may divide by zero in the job's own checks.
             with np.errstate(all="ignore"):
@@ -128,7 +153,8 @@ class _Rows:
     """Runs of rows from an array of any layout, with no copy of the whole."""
 
     def __init__(self, array: np.ndarray, shape: tuple[int, ...]) -> None:
-        self.array = np.broadcast_to(array, (*shape, array.shape[-1]))
+        whole = array.shape[:-1] == shape
+        self.array = array if whole else np.broadcast_to(array, (*shape, array.shape[-1]))
         try:
             self.array = self.array.reshape((-1, array.shape[-1]), copy=False)
         except ValueError:

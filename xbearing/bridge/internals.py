@@ -1,0 +1,74 @@
+"""Every name of xarray, Dask or Zarr that is used here and that they do not promise to keep."""
+
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import xarray as xr
+
+Result = TypeVar("Result")
+
+
+def in_memory(variable: xr.Variable) -> bool:
+    """Tell whether a variable's values are at hand, and not in Dask or in a file."""
+    return bool(variable._in_memory)
+
+
+def overlap_internal(array: Any, depths: Mapping[int, Any]) -> Any:
+    """Give each chunk of a Dask array its neighbours' edges, and never rechunk it."""
+    from dask.array import overlap
+
+    return overlap.overlap_internal(array, depths)
+
+
+def chunk_slices(chunks: tuple[tuple[int, ...], ...]) -> Any:
+    """Return an argument for ``blockwise`` that gives each task the slices of its chunk."""
+    from dask.layers import ArraySliceDep
+
+    return ArraySliceDep(chunks)
+
+
+def as_tasks(graph: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Return a graph in which tasks that are written as tuples have become objects."""
+    from dask._task_spec import convert_legacy_graph
+
+    return dict(convert_legacy_graph(graph))
+
+
+def encoded_for_zarr(variable: xr.Variable, name: str) -> xr.Variable:
+    """Return a variable with the values that xarray would store: dates as numbers, for one."""
+    from xarray.backends.zarr import encode_zarr_variable
+
+    encoded: xr.Variable = encode_zarr_variable(variable, name=name, zarr_format=3)
+    return encoded
+
+
+def zarr_arrays(variables: Iterable[xr.Variable]) -> Iterator[Any]:
+    """Yield the Zarr arrays that xarray has opened and that lazy variables are made from."""
+    from dask.blockwise import Blockwise
+    from xarray.backends.zarr import ZarrArrayWrapper
+    from xarray.core.indexing import ExplicitlyIndexed, ImplicitToExplicitIndexingAdapter
+
+    found: list[Any] = []
+    layers: dict[str, Any] = {}
+    for variable in variables:
+        if variable.chunks:
+            layers |= variable.data.dask.layers
+        else:
+            found.append(variable._data)
+    for name, layer in layers.items():
+        if isinstance(layer, Blockwise):
+            found += [getattr(argument, "value", argument) for argument, _ in layer.indices]
+        elif name in layer:
+            found.append(getattr(layer[name], "value", layer[name]))
+    for item in found:
+        while isinstance(item, ExplicitlyIndexed | ImplicitToExplicitIndexingAdapter):
+            if isinstance(item, ZarrArrayWrapper):
+                yield item.get_array()
+            item = getattr(item, "array", None)
+
+
+def await_in_zarr(call: Awaitable[Result]) -> Result:
+    """Run a coroutine of a Zarr store on the event loop that the store is tied to."""
+    from zarr.core.sync import sync
+
+    return sync(call)  # type: ignore[arg-type]
