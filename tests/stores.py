@@ -6,10 +6,22 @@ import numpy as np
 import xarray as xr
 
 import xbearing as xb
+from xbearing.store.journal import RETIRED
 
 
 def carriers(windows=6):
     return xb.tutorial.healthy_machine(windows, size=4096)
+
+
+def recordings(names="abcde", windows=3):
+    """Return the windows of some files, each of which has the samples that its name gives it."""
+    parts = [
+        xb.tutorial.healthy_machine(windows, size=4096, seed=ord(name[-1])).assign_coords(
+            file=("window", np.full(windows, f"{name}.mat", object))
+        )
+        for name in names
+    ]
+    return xr.concat(parts, "window", coords="minimal", compat="equals")
 
 
 def job(healthy=None, seed=0, **options):
@@ -40,6 +52,13 @@ def assert_holds(store, expected, **options):
 def contents(folder):
     files = (file for file in Path(folder).rglob("*") if file.is_file())
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def live(folder):
+    """Return the files that a reader can use, which leaves out what an overwrite has retired."""
+    arrays = {*xr.open_zarr(folder).variables, "zarr.json"}
+    files = contents(folder).items()
+    return {key for key, content in files if content != RETIRED and key.split("/")[0] in arrays}
 
 
 def stamps(folder):

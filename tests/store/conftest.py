@@ -1,6 +1,7 @@
 import pytest
 
 from xbearing.store import layout
+from xbearing.synthesis.injection import Injection
 
 
 @pytest.fixture(autouse=True)
@@ -13,3 +14,16 @@ def small_files(monkeypatch):
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "out.zarr"
+
+
+@pytest.fixture
+def kernel_rows(monkeypatch):
+    """The number of carriers in each batch that is synthesized."""
+    rows, inject = [], Injection.__call__
+
+    def counted(self, batch, out, **wanted):
+        rows.append(len(batch))
+        inject(self, batch, out, **wanted)
+
+    monkeypatch.setattr(Injection, "__call__", counted)
+    return rows

@@ -1,11 +1,18 @@
 """Which paths are written to, and which never are."""
 
+import os
+import socket
+import subprocess
+import sys
+import time
+
 import pytest
 import xarray as xr
-from zarr.storage import LocalStore
+from zarr.storage import LocalStore, WrapperStore
 
 import xbearing as xb
-from tests.stores import assert_holds, carriers, contents, job
+from tests.stores import assert_holds, carriers, contents, job, recordings
+from xbearing.store.folder import Folder
 
 
 @pytest.mark.parametrize("name", ["run [1] 50%.zarr", "a*?", "größe 振動", "new/parents/x"])
@@ -44,24 +51,93 @@ def test_what_is_not_our_store_is_never_replaced(kind, path, tmp_path):
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("read", ["out.zarr", "link", "file://{}/out.zarr"])
-@pytest.mark.parametrize("write", ["x/../out.zarr/", "link", "file://{}/link", "link/sub", "."])
-def test_a_job_never_writes_onto_its_input(read, write, path, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+READERS = {
+    "path": xr.open_zarr,
+    "link": lambda path: xr.open_zarr(path.with_name("link")),
+    "url": lambda path: xr.open_zarr(f"file://{path}"),
+    "cache": lambda path: xr.open_zarr(f"simplecache::file://{path}"),
+    "wrapped": lambda path: xr.open_zarr(WrapperStore(LocalStore(path, read_only=True))),
+    "no Dask": lambda path: xr.open_zarr(path, chunks=None),
+    "inline": lambda path: xr.open_dataset(path, engine="zarr", chunks={}, inline_array=True),
+}
+
+
+@pytest.mark.parametrize("read", READERS)
+def test_a_job_does_not_replace_its_input(read, path, tmp_path):
     carriers().bearing.to_zarr(path)
     (tmp_path / "link").symlink_to(path)
     before = contents(tmp_path)
-    result = job(xr.open_zarr(read.format(tmp_path)).vibration[1:] * 2).bearing.order_spectrum()
     with pytest.raises(xb.InputError, match="own input"):
-        result.bearing.to_zarr(write.format(tmp_path), overwrite=True)
+        READERS[read](path).isel(window=slice(1, None)).bearing.to_zarr(path, overwrite=True)
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("options", [{"chunks": None}, {"chunks": {}, "inline_array": True}])
-def test_an_input_is_found_however_it_was_opened(options, path):
+def test_an_input_that_nothing_can_see_is_read_whole_before_it_is_replaced(path):
     carriers().bearing.to_zarr(path)
-    with pytest.raises(xb.InputError, match="own input"):
-        xr.open_dataset(path, engine="zarr", **options).bearing.to_zarr(path, overwrite=True)
+
+    def hidden(block):
+        return xr.open_zarr(path, chunks=None).vibration[: len(block)].values
+
+    lazy = carriers().chunk(window=2)
+    source = lazy.copy(data=lazy.data.map_blocks(hidden, meta=lazy.data._meta))
+    expected = (source * 2).compute()
+    (source * 2).bearing.to_zarr(path, overwrite=True)
+    assert_holds(path, expected)
+
+
+def test_a_file_and_its_new_folders_are_flushed_after_the_rename(path, monkeypatch):
+    flushed, fsync = {}, os.fsync
+
+    def noted(descriptor):
+        flushed[os.fstat(descriptor).st_ino] = (path / "a/b").exists()
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", noted)
+    Folder.at(path, None).write("a/b", b"1")
+    names = {"a/b": False, "a": True, ".": True, "..": True}
+    assert flushed == {(path / name).stat().st_ino: after for name, after in names.items()}
+
+
+@pytest.fixture
+def ftp(tmp_path):
+    """The URL of an FTP server for ``tmp_path``."""
+    pytest.importorskip("pyftpdlib")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = [
+        "-i",
+        "127.0.0.1",
+        "-p",
+        str(port),
+        "-d",
+        tmp_path,
+        "-u",
+        "me",
+        "-P",
+        "testing",
+        "-w",
+    ]
+    log = tmp_path / "ftp.log"
+    with log.open("w") as file:
+        server = subprocess.Popen([sys.executable, "-m", "pyftpdlib", *options], stderr=file)
+    while "starting FTP server" not in log.read_text() and server.poll() is None:
+        time.sleep(0.05)
+    yield f"ftp://me:testing@127.0.0.1:{port}"
+    server.terminate()
+    server.wait()
+
+
+@pytest.mark.parametrize("kind", ["dir", "ftp"])
+def test_a_remote_file_system_with_real_folders(kind, path, tmp_path, request):
+    if kind == "dir":
+        url, options = "dir://out.zarr", {"path": str(tmp_path), "target_protocol": "file"}
+    else:
+        url, options = f"{request.getfixturevalue('ftp')}/out.zarr", None
+    for names in ("a", "ab"):
+        job(recordings(names)).bearing.to_zarr(url, append="window", storage_options=options)
+    assert_holds(path, job(recordings("ab")), consolidated=False)
+    carriers().bearing.to_zarr(url, overwrite=True, storage_options=options)
+    assert_holds(path, carriers(), consolidated=False)
 
 
 def test_an_input_kept_inside_the_store_survives_an_overwrite(path):
@@ -73,7 +149,14 @@ def test_an_input_kept_inside_the_store_survives_an_overwrite(path):
 
 
 @pytest.mark.parametrize(
-    ("store", "options"), [("", None), ({}, None), ("nowhere://x", None), ("x", {"anon": True})]
+    ("store", "options"),
+    [
+        ("", None),
+        ({}, None),
+        ("nowhere://x", None),
+        ("simplecache::memory://x", None),
+        ("x", {"anon": True}),
+    ],
 )
 def test_a_bad_address_is_refused(store, options):
     with pytest.raises(xb.InputError):

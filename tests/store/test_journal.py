@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from tests.stores import assert_holds, contents
+from tests.stores import assert_holds, live
 from xbearing.store.folder import Folder
+from xbearing.store.journal import Journal
 
 
 def version(number, *names):
@@ -45,28 +46,55 @@ def fail_at(number, patch):
     )
 
 
-@pytest.mark.parametrize("overwrite", [False, True])
-def test_a_write_may_stop_after_any_change(overwrite, tmp_path):
-    old, new = version(1, "age", "beta"), version(2, "beta", "gain")
+def rows(*loads):
+    values = np.arange(len(loads), dtype="f4")[:, None] + np.zeros(2**14, "f4")
+    labels = {"start": ("window", range(len(loads))), "load": ("window", list(loads))}
+    return xr.Dataset({"signal": (("window", "time"), values)}, labels).chunk(window=1)
+
+
+CHANGES = {
+    "write": (None, version(2, "gain"), {}),
+    "overwrite": (version(1, "age", "beta"), version(2, "beta"), {"overwrite": True}),
+    "append": (rows(1), rows(1, 2, 3), {"append": "window"}),
+    "append a wider type": (rows(1), rows(1, 2.5), {"append": "window"}),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_write_may_stop_after_any_change(change, tmp_path):
+    old, new, options = CHANGES[change]
     start, unbroken = tmp_path / "start", tmp_path / "unbroken"
     start.mkdir()
-    if overwrite:
-        old.bearing.to_zarr(start)
-    new.bearing.to_zarr(shutil.copytree(start, unbroken), overwrite)
+    if old:
+        old.bearing.to_zarr(start, **options)
+    new.bearing.to_zarr(shutil.copytree(start, unbroken), **options)
 
     for number in itertools.count():
         path = shutil.copytree(start, tmp_path / str(number))
         try:
             with pytest.MonkeyPatch.context() as patch, dask.config.set(scheduler="sync"):
                 fail_at(number, patch)
-                new.bearing.to_zarr(path, overwrite)
+                new.bearing.to_zarr(path, **options)
             break
         except OSError:
             found, listed = opened(path), opened(path, consolidated=False)
-        assert found is not None or not overwrite
-        assert found is None or found.equals(new) or (overwrite and found.equals(old))
+        assert found.equals(new) or found.equals(old) if found else not old
         assert listed is None or listed.equals(found)
-        new.bearing.to_zarr(path, overwrite)
+        new.bearing.to_zarr(path, **options)
         assert_holds(path, new, consolidated=False)
-        assert len(contents(path)) == len(contents(unbroken))
+        assert len(live(path)) == len(live(unbroken))
+        assert not (path / ".xbearing").exists()
     assert number > 15
+
+
+def test_other_rows_may_follow_an_append_that_was_stopped(path, monkeypatch):
+    rows(1).bearing.to_zarr(path, append="window")
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "commit", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            (rows(1, 7, 8, 9)[["signal"]].isel(window=[1, 2, 3]) * 5).bearing.to_zarr(
+                path, append="window"
+            )
+    assert opened(path).equals(rows(1))
+    rows(1, 2, 3, 4).bearing.to_zarr(path, append="window")
+    assert_holds(path, rows(1, 2, 3, 4))

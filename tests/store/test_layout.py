@@ -133,6 +133,32 @@ def test_a_flipped_bit_is_noticed(path):
         job().bearing.to_zarr(path)
 
 
+@pytest.mark.parametrize("name", ["scale_factor", "add_offset", "missing_value", "_FillValue"])
+def test_no_attr_changes_the_values_that_are_read(name, path):
+    counts = (carriers() * 3).round()
+    counts.assign_attrs({name: 2.0}).bearing.to_zarr(path)
+    assert_holds(path, counts.assign_attrs({f"source_{name}": 2.0}))
+
+
+def test_metadata_is_strict_json(path):
+    odd = carriers().assign_attrs(limit=np.nan, span=[0, np.inf]).to_dataset()
+    odd.assign_attrs(floor=np.float32("-inf")).bearing.to_zarr(path)
+    for file in path.rglob("*.json"):
+        json.loads(file.read_text(), parse_constant=pytest.fail)
+    assert xr.open_zarr(path).vibration.attrs["span"] == [0, "Infinity"]
+
+
+def test_odd_labels_come_back(path):
+    labels = {
+        "age": ("window", np.array([1, 2, "NaT"], "m8[h]").astype("m8[s]")),
+        "day": np.datetime64("2024-05-01"),
+        "mixed": ("window", np.array([1, 2, 3], object)),
+        "note": ("window", np.array(["a", None, "c"], object)),
+    }
+    carriers(3).assign_coords(labels).bearing.to_zarr(path)
+    assert_holds(path, carriers(3).assign_coords(labels | {"note": ("window", ["a", "", "c"])}))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -7,11 +7,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import fsspec
 import pytest
 import xarray as xr
 
 import xbearing as xb
-from tests.stores import assert_holds, carriers, contents, intercepted, job, stamps
+from tests.stores import assert_holds, carriers, contents, intercepted, job, recordings, stamps
 from xbearing.store import steps
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -28,7 +29,7 @@ def strike(chunk):
     if chunk == 3:
         {}
 
-job(intercepted(carriers(12), strike)).bearing.to_zarr(sys.argv[1])
+job(intercepted(carriers(12), strike)).bearing.to_zarr(sys.argv[1], append="window")
 """
 
 
@@ -40,16 +41,21 @@ job(intercepted(carriers(12), strike)).bearing.to_zarr(sys.argv[1])
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))", 1),
     ],
 )
-def test_a_writer_is_stopped_and_resumed(strike, status, path, tmp_path):
+@pytest.mark.parametrize("stored", [0, 1])
+def test_a_writer_is_stopped_and_resumed(strike, status, stored, path, tmp_path):
+    for each in (path, tmp_path / "unbroken") if stored else ():
+        job(carriers(12).chunk(window=2)[:stored]).bearing.to_zarr(each, append="window")
     command = [sys.executable, "-c", WRITER.format(strike), path]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert run.returncode == status, run.stderr
-    with pytest.raises(FileNotFoundError):
-        xr.open_zarr(path)
+    if stored:
+        assert_holds(path, job(carriers(12)[:stored]))
+    else:
+        assert not (path / "zarr.json").exists()
     before = stamps(path)
-    job(carriers(12)).bearing.to_zarr(path)
+    job(carriers(12)).bearing.to_zarr(path, append="window")
     assert len(before.items() & stamps(path).items()) >= 2
-    job(carriers(12)).bearing.to_zarr(tmp_path / "unbroken")
+    job(carriers(12)).bearing.to_zarr(tmp_path / "unbroken", append="window")
     assert contents(path) == contents(tmp_path / "unbroken")
 
 
@@ -78,6 +84,21 @@ def test_a_worker_is_killed_mid_run(client, path, tmp_path):
     assert flag.exists()
     job(carriers(24)).bearing.to_zarr(tmp_path / "threads")
     assert contents(path) == contents(tmp_path / "threads")
+
+
+def test_a_worker_is_killed_as_new_files_are_appended(client, path, tmp_path):
+    flag = tmp_path / "killed"
+
+    def die_once(chunk):
+        if chunk == 3 and not flag.exists():
+            flag.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    with client.as_current():
+        job(recordings("abc")).bearing.to_zarr(path, append="window")
+        job(intercepted(recordings("cde"), die_once)).bearing.to_zarr(path, append="window")
+    assert flag.exists()
+    assert_holds(path, job(recordings("abcde")))
 
 
 def test_a_cluster_refuses_fails_and_feeds_batches(client, path):
@@ -109,7 +130,7 @@ def s3(monkeypatch):
 
 def test_an_object_store_is_resumed_guarded_and_replaced(s3, client, monkeypatch):
     url = "s3://bucket/run [1].zarr"
-    write = partial(xb.io.store.to_zarr, storage_options=s3)
+    write = partial(xb.store.to_zarr, storage_options=s3)
     monkeypatch.setattr(steps, "ROUND", 1)
     broken = carriers(4)
     broken[3] = 0
@@ -129,3 +150,22 @@ def test_an_object_store_is_resumed_guarded_and_replaced(s3, client, monkeypatch
         write(carriers(2), "s3://bucket", True)
     write(carriers(2), url, True)
     assert_holds(url, carriers(2), storage_options=s3, consolidated=False)
+
+
+def test_an_object_store_grows_after_a_failure(s3, client, monkeypatch):
+    url = "s3://bucket/growing.zarr"
+    write = partial(xb.store.to_zarr, store=url, append="window", storage_options=s3)
+    write(job(recordings("a")))
+    monkeypatch.setattr(steps, "ROUND", 1)
+    broken = recordings("b")
+    broken[2] = 0
+    with pytest.raises(xb.InvalidWindowError):
+        write(job(broken))
+    assert_holds(url, job(recordings("a")), storage_options=s3)
+    with client.as_current():
+        write(job(recordings("b")))
+    assert_holds(url, job(recordings("ab")), storage_options=s3)
+
+    fsspec.filesystem("s3", **s3).rm_file(f"{url}/start/c/1")
+    with pytest.raises(xb.InputError, match="lost its file start/c/1"):
+        xb.batches(xr.open_zarr(url, storage_options=s3), 4)

@@ -4,27 +4,14 @@ import json
 import os
 
 import dask
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import xbearing as xb
-from tests.stores import assert_holds, carriers, contents, intercepted, job, stamps
+from tests.stores import assert_holds, carriers, contents, intercepted, job, live, stamps
 from xbearing.store import steps
-from xbearing.synthesis.synthesize import Injection
-
-
-@pytest.fixture
-def kernel_rows(monkeypatch):
-    """The number of carriers in each batch that is synthesized."""
-    rows, inject = [], Injection.__call__
-
-    def counted(self, batch, out, **wanted):
-        rows.append(len(batch))
-        inject(self, batch, out, **wanted)
-
-    monkeypatch.setattr(Injection, "__call__", counted)
-    return rows
 
 
 def interrupt(path, healthy=None, overwrite=False, **options):
@@ -95,12 +82,17 @@ def test_a_job_goes_on_once_a_bad_window_is_repaired(path, monkeypatch):
     assert_holds(path, job())
 
 
+def edited_result(result):
+    return result.assign(signal=result.signal.where(result.start != 4 * 4096, 0))
+
+
 OTHER_JOBS = {
     "seed": lambda: job(carriers(10), seed=6),
     "model": lambda: job(carriers(10), seed=5, model=xb.HannPulse(gain=41)),
     "shape": lambda: job(carriers(8), seed=5),
     "shaft rate": lambda: job(carriers(10).bearing.assign(fr=29.9), seed=5),
     "one sample in the middle": lambda: job(edited(window=4), seed=5),
+    "arithmetic in the middle": lambda: edited_result(job(carriers(10), seed=5)),
     "arithmetic": lambda: job(carriers(10), seed=5) * 2,
 }
 
@@ -148,7 +140,9 @@ def test_overwriting_leaves_nothing_of_old_jobs_and_all_else(path, tmp_path):
     carriers().bearing.to_zarr(path, overwrite=True)
     carriers().bearing.to_zarr(tmp_path / "fresh")
     assert_holds(path, carriers())
-    assert len(contents(path)) == len(contents(tmp_path / "fresh")) + len(theirs)
+    assert len(live(path)) == len(live(tmp_path / "fresh"))
+    others = {content for key, content in contents(path).items() if key not in live(path)}
+    assert max(map(len, others)) < 50
     assert theirs.items() < contents(path).items()
 
 
@@ -229,3 +223,45 @@ def test_a_slice_computes_only_its_chunk(kernel_rows):
     spectra = job(intercepted(carriers(), reads.append)).bearing.order_spectrum()
     spectra.isel(window=3).sel(fault="inner").compute()
     assert (reads, kernel_rows) == ([1], [2])
+
+
+def test_a_kernel_is_known_by_more_than_its_attrs(path):
+    def spectra(band):
+        quiet = carriers(24).chunk(window=1).where(lambda x: abs(x.start / 4096 - 11.5) < 4)
+        return quiet.bearing.order_spectrum(band, bins=4000, invalid="mask").drop_attrs()
+
+    spectra((500, 4000)).bearing.to_zarr(path)
+    with pytest.raises(xb.InputError, match="other values"):
+        spectra((600, 4000)).bearing.to_zarr(path)
+
+
+def test_a_writer_that_began_earlier_leaves_a_finished_store_alone(path):
+    interrupt(path, seed=1)
+
+    def let_the_other_finish(chunk):
+        if not (path / "zarr.json").exists():
+            finish(path, seed=1)
+
+    late = job(intercepted(carriers() + 1, let_the_other_finish), seed=1)
+    with dask.config.set(scheduler="sync"), pytest.raises(xb.XBearingError, match="has changed"):
+        late.bearing.to_zarr(path, overwrite=True)
+    assert_holds(path, job(seed=1), consolidated=False)
+
+
+def test_a_dataset_from_before_an_overwrite_never_gives_other_values(path):
+    def version(n):
+        labels = {"pump": f"p{n}", "load": float(n), "note": ("window", [f"n{n}"] * 3)}
+        # A number that comes and goes, and one that is sometimes a scalar.
+        labels |= {"age": ("window", [n] * 3)} if n % 3 == 0 else {}
+        labels |= {"fr": 30.0 + n if n > 1 else ("window", [30.0 + n] * 3)}
+        signal = np.full((3, 2**14), n, "f4")
+        return xr.Dataset({"signal": (("window", "time"), signal)}, labels)
+
+    earlier = []
+    for number in range(6):
+        version(number).bearing.to_zarr(path, overwrite=True)
+        assert_holds(path, version(number), consolidated=False)
+        for variable in (v for dataset in earlier for v in dataset.variables.values()):
+            with pytest.raises((ValueError, RuntimeError)):
+                variable.compute()
+        earlier.append(xr.open_zarr(path, chunks=None))

@@ -84,6 +84,24 @@ def test_an_epoch_with_no_usable_example_is_refused(healthy):
         joined((healthy * np.nan).bearing.synthesize(invalid="mask"), 7)
 
 
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("valid", [{}, {"valid": ("window", [False, True, True])}])
+def test_nan_that_nothing_masked_is_refused(lazy, valid):
+    data = numbered(3).assign_coords(valid)
+    data[1, 2, 3] = np.nan
+    with pytest.raises(xb.InputError, match="holds NaN"):
+        joined(data.chunk(window=1) if lazy else data, 4)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_unlabelled_examples_come_alone_with_their_bands(lazy):
+    values = np.arange(120.0).reshape(5, 2, 3, 4)
+    data = xr.DataArray(values, dims=("window", "channel", "band", "order"))
+    given = data.transpose("band", "order", "window", "channel")
+    examples = np.concatenate([*xb.batches(given.chunk(2) if lazy else given, 2, seed=0)])
+    np.testing.assert_array_equal(np.sort(examples, axis=0), values)
+
+
 def test_labels_do_not_depend_on_which_faults_occur(healthy):
     labelled = healthy.assign_coords(fault=("window", ["ball"] * 5 + ["normal"]))
     assert sorted(joined(labelled, 4)[1]) == [0, 3, 3, 3, 3, 3]
@@ -96,7 +114,8 @@ def test_labels_do_not_depend_on_which_faults_occur(healthy):
     [
         (numbered(2), {"size": 0}, "size"),
         (numbered(2), {"size": 1, "classes": ["normal"]}, "classes="),
-        (numbered(2).drop_vars("fault"), {"size": 1}, "each with a class"),
+        (numbered(2).drop_vars("fault"), {"size": 1, "classes": ["a"]}, "each have a class"),
+        (numbered(2)[0, 0], {"size": 1}, "several examples"),
         ("synthetic.zarr", {"size": 1}, "open_zarr"),
     ],
 )

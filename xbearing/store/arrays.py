@@ -7,11 +7,15 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from xbearing.errors import InputError
+from xbearing.store.folder import Folder
 from xbearing.store.shards import pack
 
 Document = dict[str, Any]
 Index = tuple[int, ...]
+Region = tuple[slice, ...]
 
 _UNCOMPRESSED = [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}]
 
@@ -35,49 +39,50 @@ class Array:
     def block_shape(self) -> Index:
         return tuple(self.document["chunk_grid"]["configuration"]["chunk_shape"])
 
-    @property
-    def key_encoding(self) -> str:
-        return str(self.document["chunk_key_encoding"]["name"])
+    def blocks(self, region: Region | None = None) -> Iterator[Index]:
+        """Yield the blocks that hold a region, or all."""
+        parts = zip(region or [slice(0, n) for n in self.shape], self.block_shape, strict=True)
+        return product(*(range(part.start // n, -(-part.stop // n)) for part, n in parts))
 
-    @property
-    def counts(self) -> Index:
-        """The number of blocks along each dimension."""
-        return tuple(-(-n // size) for n, size in zip(self.shape, self.block_shape, strict=True))
-
-    def blocks(self) -> Iterator[Index]:
-        return product(*map(range, self.counts))
-
-    def region(self, index: Index) -> tuple[slice, ...]:
+    def region(self, index: Index) -> Region:
         sizes = zip(index, self.block_shape, self.shape, strict=True)
         return tuple(slice(i * size, min((i + 1) * size, total)) for i, size, total in sizes)
 
     def key(self, index: Index) -> str:
-        if self.key_encoding == "default":
-            return "/".join([self.name, "c", *map(str, index)])
-        return f"{self.name}/{'.'.join(map(str, index)) or 0}"
+        encoding = self.document["chunk_key_encoding"]
+        parts = ("c", *index) if encoding["name"] == "default" else index or (0,)
+        return f"{self.name}/{encoding['configuration']['separator'].join(map(str, parts))}"
 
     def encode(self, index: Index, values: np.ndarray) -> memoryview:
         """Return the content of a block's file."""
         sharding = self.document["codecs"][0].get("configuration", {})
         if sharding.get("codecs") == _UNCOMPRESSED:
             values = np.asarray(values, self.document["data_type"])
-            return pack(values, self.block_shape, tuple(sharding["chunk_shape"]))
+            checksums = len(sharding["index_codecs"]) - 1
+            return pack(values, self.block_shape, tuple(sharding["chunk_shape"]), checksums)
         files: dict[str, Any] = {}
         self._open(files)[self.region(index)] = values
         return memoryview(files[self.key(index)].as_numpy_array())
 
-    def decode(self, index: Index, content: bytes) -> np.ndarray:
-        """Return the values in a block's file."""
-        return np.asarray(self._open({self.key(index): _buffer(content)})[self.region(index)])
+    def read(self, folder: Folder, region: Region | None = None) -> np.ndarray:
+        """Return the stored values of a region, or all."""
+        keys = [self.key(index) for index in self.blocks(region)]
+        contents = (_buffer(content or b"?") for content in folder.each(folder.read, keys))
+        try:
+            return np.asarray(self._open(dict(zip(keys, contents, strict=True)))[region or ...])
+        except ValueError as error:
+            raise InputError(
+                f"A file of {self.name} in {folder} is damaged. "
+                "Copy the store again, or pass overwrite=True."
+            ) from error
 
     def _open(self, files: dict[str, Any]) -> Any:
         import zarr
 
-        files[f"{self.name}/zarr.json"] = _buffer(json.dumps(self.document).encode())
-        array = zarr.open_array(zarr.storage.MemoryStore(files), path=self.name, zarr_format=3)
+        store = zarr.storage.StorePath(zarr.storage.MemoryStore(files), self.name)
         # With every chunk written, a missing file can only mean damage.
         config: Any = {"write_empty_chunks": True}
-        return zarr.Array(zarr.AsyncArray(array.metadata, array.store_path, config))
+        return zarr.Array(zarr.AsyncArray(json.loads(json.dumps(self.document)), store, config))
 
 
 def arrays_of(root: Document | None) -> dict[str, Array]:
@@ -86,6 +91,19 @@ def arrays_of(root: Document | None) -> dict[str, Array]:
     return {
         name: Array(name, members[name]) for name in sorted(members) if "shape" in members[name]
     }
+
+
+def keys_of(root: Document | None) -> set[str]:
+    """Return the key of every file of values."""
+    return {array.key(index) for array in arrays_of(root).values() for index in array.blocks()}
+
+
+def as_numbers(values: Any) -> np.ndarray:
+    """Return values as they are stored: dates and durations as nanoseconds."""
+    values = np.asarray(values)
+    if values.dtype.kind not in "mM":
+        return np.asarray(values)
+    return np.asarray(pd.Index(values.ravel()).as_unit("ns").asi8.reshape(values.shape))
 
 
 def _buffer(content: bytes) -> Any:

@@ -2,22 +2,28 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from xbearing.errors import InputError, import_extra
+
+# These have no folders, and show a file only once it is whole.
+_OBJECT_STORES = {"s3", "gcs", "abfs"}
 
 
 @dataclass(frozen=True)
 class Folder:
     """Reads, writes and removes files by key. No name is ever taken as a pattern."""
 
-    fs: Any
     root: str
+    url: str | None
+    options: Mapping[str, Any]
 
     @classmethod
     def at(cls, store: object, storage_options: Mapping[str, Any] | None) -> "Folder":
@@ -29,31 +35,39 @@ class Folder:
         if "://" not in name:
             if storage_options:
                 raise InputError(f"storage_options are for URLs, and {name} is a local path.")
-            return cls(fsspec.filesystem("file"), Path(name).expanduser().resolve().as_posix())
+            return cls(Path(name).expanduser().resolve().as_posix(), None, {})
         if name.startswith("s3://"):
             import_extra("s3fs", "s3")
         try:
             fs, root = fsspec.url_to_fs(name, **(storage_options or {}))
         except ValueError as error:
             raise InputError(f"Cannot use {name}: {error}. Check the URL.") from error
-        return cls(fs, root.rstrip("/"))
+        if "cache::" in name:
+            raise InputError(f"A cache would hide what {name} holds. Write to the plain URL.")
+        return cls(
+            root.rstrip("/"), None if "local" in fs.protocol else name, storage_options or {}
+        )
 
     def __str__(self) -> str:
-        return self.root if self.is_local else str(self.fs.unstrip_protocol(self.root))
+        return str(self.fs.unstrip_protocol(self.root)) if self.url else self.root
 
     @property
-    def is_local(self) -> bool:
-        return bool(self.fs.protocol == ("file", "local"))
+    def fs(self) -> Any:
+        import fsspec
+
+        # fsspec keeps one for each thread where a connection cannot be shared.
+        return fsspec.url_to_fs(self.url or "file://", **self.options)[0]
 
     def holds_only(self, name: str) -> bool:
         """Tell whether nothing is at this path but, perhaps, the entry ``name``."""
         self.fs.invalidate_cache()
-        try:
-            entries = {entry.rstrip("/") for entry in self.fs.ls(self.root, detail=False)}
-        except FileNotFoundError:
+        if not self.fs.exists(self.root):
             return True
         # An object store may list a folder as an entry of itself.
-        return entries <= {self.root, f"{self.root}/{name}"} and not self.fs.isfile(self.root)
+        allowed = {self.root, f"{self.root}/{name}"}
+        return not self.fs.isfile(self.root) and allowed >= {
+            entry.rstrip("/") for entry in self.fs.ls(self.root, detail=False)
+        }
 
     def files(self) -> dict[str, int]:
         """Return the size of every file, by its key."""
@@ -69,28 +83,54 @@ class Folder:
 
     def write(self, key: str, content: bytes | memoryview) -> None:
         """Write a file whole or not at all."""
-        if not self.is_local:
-            self.fs.pipe_file(f"{self.root}/{key}", bytes(content))
-            return
-        path = Path(self.root, key)
-        partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(content)
-                # Or else a node that dies could take a file with it that counts as written.
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        path = f"{self.root}/{key}"
+        partial = f"{path}.{uuid.uuid4().hex}.partial"
+        if self.url is None:
+            _write_durably(Path(path), Path(partial), content)
+        elif _OBJECT_STORES.intersection(np.ravel((fs := self.fs).protocol)):
+            fs.pipe_file(path, bytes(content))
+        else:
+            # Another thread may be making the same folders; if none does, the write fails.
+            for depth in range(key.count("/") + 1, 0, -1):
+                with suppress(Exception):
+                    fs.makedirs(path.rsplit("/", depth)[0], exist_ok=True)
+                fs.invalidate_cache()
+            fs.pipe_file(partial, bytes(content))
+            fs.mv(partial, path)
 
     def remove(self, keys: Iterable[str]) -> None:
-        """Remove files, and the directories that this leaves empty."""
-        paths = [f"{self.root}/{key}" for key in keys]
+        """Remove files, and the folders within the store that this leaves empty."""
+        keys = list(keys)
+        self.each(lambda key: self.fs.rm_file(f"{self.root}/{key}"), keys)
+        if not _OBJECT_STORES.intersection(np.ravel(self.fs.protocol)):
+            folders = {folder.as_posix() for key in keys for folder in Path(key).parents[:-1]}
+            for folder in sorted(folders, reverse=True):
+                with suppress(Exception):
+                    self.fs.rmdir(f"{self.root}/{folder}")
+
+    def each(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        """Call a function for many files, at once where one connection serves all."""
         with ThreadPoolExecutor(16) as pool:
-            list(pool.map(self.fs.rm_file, paths))
-        if self.is_local:
-            for directory in {Path(path).parent for path in paths}:
-                with suppress(OSError):
-                    os.removedirs(directory)
+            return list((pool.map if self.fs.async_impl else map)(function, items))
+
+
+def _write_durably(path: Path, partial: Path, content: bytes | memoryview) -> None:
+    """Flush a file and its name, or a node that dies could lose one that counts as written."""
+    changed = [path.parent, *(folder.parent for folder in path.parents if not folder.exists())]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    for folder in changed:
+        # Windows and some network file systems cannot flush a folder.
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

@@ -4,34 +4,25 @@ import json
 import re
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from xbearing.errors import InputError, XBearingError
-from xbearing.store.arrays import Document, arrays_of
+from xbearing.store.arrays import Document, arrays_of, keys_of
 from xbearing.store.folder import Folder
-from xbearing.store.layout import FORMAT
+from xbearing.store.layout import FORMAT, Plan
 
 ROOT = "zarr.json"
 WORK = ".xbearing"
 JOB, OWNER, RECEIPTS = f"{WORK}/job.json", f"{WORK}/owner", f"{WORK}/done/"
 # Not being JSON, this stops a reader that ignores consolidated metadata from mixing two stores.
 BARRIER = f"{WORK}/zarr.json"
-SEAL = "xbearing.json"
+# Zarr would read NaN if an old file were gone. This fails its checksum.
+RETIRED = b"This file was replaced. Open the store again."
 
-_PARTIAL = r"\.[0-9a-f]{32}\.partial"
-_ARRAY_FILE = re.compile(rf"(zarr\.json|xbearing\.json|c(/\d+)*|\d+(\.\d+)*)({_PARTIAL})?")
-
-
-class OtherJobError(XBearingError):
-    """What is stored is not what this job would write."""
-
-
-@dataclass(frozen=True)
-class Record:
-    """A job, with the checksum of the source for each step that it has written."""
-
-    root: Document
-    checksums: Mapping[int, str]
+# Zarr would warn of a folder of retired files that is not a group.
+_GROUP = {"zarr_format": 3, "node_type": "group"}
+_VALUES = re.compile(r"c([./]\d+)*|\d+(\.\d+)*")
+_DEBRIS = re.compile(r"xbearing\.json|.*\.[0-9a-f]{32}\.partial")
 
 
 @dataclass(frozen=True)
@@ -52,8 +43,9 @@ class Claim:
         self.check()
         self.folder.write(key, content)
 
-    def write_receipt(self, step: int, checksum: str) -> None:
-        self.write(f"{RECEIPTS}{step}-{checksum}", b"")
+    def remove(self, keys: list[str]) -> None:
+        self.check()
+        self.folder.remove(keys)
 
 
 class Journal:
@@ -61,111 +53,129 @@ class Journal:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        root, job = self._read(ROOT), self._read(JOB)
-        seal = self._seal(root)
-        switched = bool(job and arrays_of(job["root"]) == arrays_of(root))
-        if not ((switched or seal) if root else (job or folder.holds_only(WORK))):
-            raise InputError(
-                f"{folder} holds something that .bearing.to_zarr did not write, and that is never "
-                "replaced. Choose another path, or remove it yourself."
-            )
+        self._root, self._job = root, job = self._state()
         for document in filter(None, (root, job and job["root"])):
-            if (found := document["attributes"].get("xbearing_format")) != FORMAT:
+            if (found := document.get("attributes", {}).get("xbearing_format", FORMAT)) != FORMAT:
                 raise InputError(
                     f"{folder} has the store format {found}, and this xbearing writes {FORMAT}. "
                     "Choose another path, or upgrade xbearing."
                 )
+        self._seal = self._read(seal_key(root)) if root else {}
+        ours = self._seal.get("bytes", {0: 0}).keys() == arrays_of(root).keys()
+        if job.get("complete") and (not root or ours or root == job["root"]):
+            # The last call wrote every step, and was stopped as it switched over.
+            self._switch(self.claim())
+            self.__init__(folder)  # type: ignore[misc]
+            return
+        if not (ours if root else job or folder.holds_only(WORK)):
+            raise InputError(
+                f"{folder} holds something that .bearing.to_zarr did not write, and that is never "
+                "replaced. Choose another path, or remove it yourself."
+            )
         self.files = folder.files()
-        self._names: set[str] = {*arrays_of(root), *(job["arrays"] if job else ())}
-        self.unfinished = Record(job["root"], self._receipts()) if job else None
-        if self.unfinished and switched:
-            # The last call switched over, and was stopped as it tidied up.
-            self._tidy(self.unfinished)
-            self.unfinished, seal = None, self._seal(root)
-        self.finished = Record(root, dict(enumerate(seal.get("steps", ())))) if root else None
-        self._sealed_bytes = seal.get("bytes")
+        receipts = (re.fullmatch(rf"{re.escape(RECEIPTS)}(\d+)-(\w+)", key) for key in self.files)
+        self.receipts = {int(match[1]): match[2] for match in receipts if match}
+        self.unfinished = Plan.read(job) if job else None
+        self.finished = Plan.read(self._seal | {"root": root}) if root else None
 
-    def is_whole(self) -> bool:
-        """Tell whether the finished store's arrays take the bytes that they were written with."""
-        root = self.finished.root if self.finished else None
-        return bool(self._sealed_bytes == _sizes(root, self.files))
+    def check_whole(self) -> None:
+        """Refuse a finished store whose arrays do not take the bytes they were written with."""
+        # An append that was stopped may have rewritten the last files.
+        same = self._job or self._seal["bytes"] == _sizes(self._root, self.files)
+        if not (same and keys_of(self._root) <= self.files.keys()):
+            raise InputError(
+                f"{self.folder} has files that are missing or cut short. "
+                "Copy it again, or pass overwrite=True."
+            )
 
     def claim(self) -> Claim:
         """Take the store over from any writer that is still running."""
         claim = Claim(self.folder, uuid.uuid4().hex.encode())
-        self.folder.write(OWNER, claim.token)
+        # A writer that switches over says so and then checks its claim. Here the order is the
+        # reverse, so one of the two always sees the other.
+        if unchanged := self._state() == (self._root, self._job):
+            self.folder.write(OWNER, claim.token)
+        if not (unchanged and self._state() == (self._root, self._job)):
+            raise XBearingError(
+                f"Another call has changed {self.folder} since this one began, so this one stops. "
+                "Run one writer at a time."
+            )
         return claim
 
-    def begin(self, claim: Claim, root: Document) -> None:
+    def begin(self, claim: Claim, plan: Plan) -> None:
         """Drop any unfinished job for a new one, and keep the finished store as it is."""
-        self._remove_under(RECEIPTS)
-        self._names |= arrays_of(root).keys()
-        claim.write(JOB, _dump({"root": root, "arrays": sorted(self._names)}))
-        self._sweep(self.finished.root if self.finished else None)
+        if self._job:
+            claim.remove([key for key in self.folder.files() if key.startswith(RECEIPTS)])
+            self._sweep(claim, self._root)
+        names = {*arrays_of(self._root), *arrays_of(plan.root)}
+        names |= {*self._job.get("arrays", ())} if self._root else names
+        self._job = {"arrays": sorted(names), "by": claim.token.decode(), **asdict(plan)}
+        claim.write(JOB, _dump(self._job))
+        # The one file of a scalar has the name of the folder in which an array began.
+        scalars = tuple(f"{a.key(())}/" for a in arrays_of(plan.root).values() if not a.shape)
+        claim.remove([key for key in self.files if key.startswith(scalars) and self._root])
 
-    def commit(self, claim: Claim, record: Record) -> None:
+    def commit(self, claim: Claim, plan: Plan, checksums: Mapping[int, str]) -> None:
         """Switch over to a job whose every step is written."""
-        claim.write(BARRIER, b"This store is being replaced. Repeat the call that writes it.")
-        for name, array in arrays_of(record.root).items():
-            claim.write(f"{name}/{ROOT}", _dump(array.document))
-        claim.write(ROOT, _dump(record.root))
-        self._tidy(record)
+        steps = [checksums[step] for step in sorted(checksums)]
+        self._job |= asdict(plan) | {"steps": steps, "complete": True}
+        claim.write(JOB, _dump(self._job))
+        self._switch(claim)
 
-    def _tidy(self, record: Record) -> None:
-        # The barrier goes before any receipt does, so while it stands the record is whole.
-        if self.folder.read(BARRIER):
-            steps = [record.checksums[step] for step in sorted(record.checksums)]
-            seal = {"steps": steps, "bytes": _sizes(record.root, self.folder.files())}
-            self.folder.write(_seal_key(record.root), _dump(seal))
-            self._sweep(record.root)
-            self.folder.remove([BARRIER])
-        self._remove_under(f"{WORK}/")
+    def _switch(self, claim: Claim) -> None:
+        """Make the store what a complete job says. This can be repeated from any point."""
+        root, arrays = self._job["root"], arrays_of(self._job["root"])
+        claim.write(BARRIER, b"This store is being changed. Repeat the call that writes it.")
+        files = self.folder.files()
+        for name in self._job["arrays"]:
+            claim.write(
+                f"{name}/{ROOT}", _dump(arrays[name].document if name in arrays else _GROUP)
+            )
+        claim.write(ROOT, _dump(root))
+        seal = {key: self._job[key] for key in ("grid", "generation", "drawn", "steps")}
+        claim.write(seal_key(root), _dump(seal | {"bytes": _sizes(root, files)}))
+        self._sweep(claim, root)
+        claim.remove([*{key for key in files if key.startswith(f"{WORK}/")} - {JOB}])
+        self.folder.remove([JOB])
 
-    def _sweep(self, keep: Document | None) -> None:
-        """Remove the files of other jobs. Whatever else users have put here stays."""
-        live = {_seal_key(keep)} if keep else set()
-        for name, array in arrays_of(keep).items():
-            live |= {f"{name}/{ROOT}", *map(array.key, array.blocks())}
-        parts = {key: key.partition("/") for key in self.folder.files().keys() - live}
-        self.folder.remove(
-            key
-            for key, (name, _, rest) in parts.items()
-            if (name in self._names and _ARRAY_FILE.fullmatch(rest))
-            or re.fullmatch(re.escape(ROOT) + _PARTIAL, key)
-        )
+    def _sweep(self, claim: Claim, keep: Document) -> None:
+        """Retire the files of other jobs. Whatever else users have put here stays."""
+        live, old, debris = {*keys_of(keep), seal_key(keep)}, [], []
+        for key, size in self.folder.files().items():
+            name, _, rest = key.partition("/")
+            if key in live or (rest and name not in self._job["arrays"]):
+                continue
+            if _VALUES.fullmatch(rest):
+                old += [key] * (size != len(RETIRED))
+            elif _DEBRIS.fullmatch(rest or key):
+                debris.append(key)
+        claim.remove(debris if keep else debris + old)
+        self.folder.each(lambda key: claim.write(key, RETIRED), old if keep else ())
 
-    def _remove_under(self, prefix: str) -> None:
-        keys = {key for key in self.folder.files() if key.startswith(prefix)}
-        self.folder.remove(keys - {JOB})
-        self.folder.remove(keys & {JOB})
+    def _state(self) -> tuple[Document, Document]:
+        # The job first: once it is gone, its root is there.
+        job = self._read(JOB)
+        return self._read(ROOT), job
 
-    def _seal(self, root: Document | None) -> Document:
-        """Return what was noted of a finished store, unless others have since added arrays."""
-        seal = self._read(_seal_key(root)) if root else None
-        return seal if seal and seal["bytes"].keys() == arrays_of(root).keys() else {}
-
-    def _receipts(self) -> dict[int, str]:
-        matches = (re.fullmatch(rf"{re.escape(RECEIPTS)}(\d+)-(\w+)", key) for key in self.files)
-        return {int(match[1]): match[2] for match in matches if match}
-
-    def _read(self, key: str) -> Document | None:
+    def _read(self, key: str) -> Document:
         try:
-            document = json.loads(self.folder.read(key) or "null")
+            document = json.loads(self.folder.read(key) or "{}", parse_constant=str)
         except ValueError:
-            return None
-        return document if isinstance(document, dict) else None
+            return {}
+        return document if isinstance(document, dict) else {}
 
 
-def _sizes(root: Document | None, files: Mapping[str, int]) -> dict[str, int]:
+def seal_key(root: Document) -> str:
+    """Return the key of the file that marks a store as one that ``to_zarr`` wrote."""
+    # Anywhere but within an array, Zarr would warn of a file that it does not know.
+    return f"{min(arrays_of(root), default=WORK)}/xbearing.json"
+
+
+def _sizes(root: Document, files: Mapping[str, int]) -> dict[str, int]:
     return {
         name: sum(files.get(array.key(index), 0) for index in array.blocks())
         for name, array in arrays_of(root).items()
     }
-
-
-def _seal_key(root: Document) -> str:
-    # Anywhere but within an array, Zarr would warn of a file that it does not know.
-    return f"{min(arrays_of(root), default=WORK)}/{SEAL}"
 
 
 def _dump(document: Document) -> bytes:

@@ -9,13 +9,18 @@ _CRC_BYTES = 4
 _ABSENT = 2**64 - 1
 
 
-def pack(values: np.ndarray, shard: tuple[int, ...], chunk: tuple[int, ...]) -> memoryview:
+def pack(
+    values: np.ndarray, shard: tuple[int, ...], chunk: tuple[int, ...], index_checksums: int
+) -> memoryview:
     """Return the file for floating-point ``values``, which fall short of a shard at an edge."""
     dtype = values.dtype.newbyteorder("<")
     index = np.full((*np.floor_divide(shard, chunk), 2), _ABSENT, "<u8")
-    places = list(np.ndindex(*-np.floor_divide(values.shape, np.negative(chunk))))
+    # Faults and replicas vary first, so that no chunk moves under a reader as windows are added.
+    places = [
+        p[::-1] for p in np.ndindex(*-np.floor_divide(values.shape, np.negative(chunk))[::-1])
+    ]
     stride = int(np.prod(chunk)) * dtype.itemsize + _CRC_BYTES
-    content = np.empty(len(places) * stride + index.nbytes + _CRC_BYTES, np.uint8)
+    content = np.empty(len(places) * stride + index.nbytes + index_checksums * _CRC_BYTES, np.uint8)
 
     for number, place in enumerate(places):
         index[place] = number * stride, stride
@@ -29,8 +34,9 @@ def pack(values: np.ndarray, shard: tuple[int, ...], chunk: tuple[int, ...]) -> 
 
 
 def _put(values: np.ndarray, dtype: np.dtype, out: np.ndarray) -> None:
+    """Write values, and fill the rest with checksums, each of all that is before it."""
     from google_crc32c import value as crc32c
 
-    payload = out[:-_CRC_BYTES]
-    payload.view(dtype).reshape(values.shape)[...] = values
-    out[-_CRC_BYTES:].view("<u4")[0] = crc32c(payload)
+    out[: values.nbytes].view(dtype).reshape(values.shape)[...] = values
+    for end in range(values.nbytes, len(out), _CRC_BYTES):
+        out[end:][:_CRC_BYTES].view("<u4")[0] = crc32c(out[:end])

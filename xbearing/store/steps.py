@@ -1,7 +1,7 @@
 """Divide a write into steps, and run those on Dask.
 
-A step is one block of the largest array, with the blocks of the others that begin within it. Its
-checksum is of what it is made from: the inputs of its first kernels or, with no kernel, itself.
+A step is one cell of a plan's grid, with the blocks of each array that begin within it. Its
+checksum is of what it is made from: xbearing's own tasks, and the values that enter those.
 """
 
 import hashlib
@@ -9,25 +9,27 @@ import math
 import uuid
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.array.core import normalize_chunks
 from dask.base import tokenize
-from dask.core import get_dependencies, toposort
-from dask.highlevelgraph import HighLevelGraph
+from dask.core import get_dependencies
 from dask.task_spec import List, Task, TaskRef
 from tqdm.auto import tqdm
-from xarray.backends.zarr import encode_zarr_variable
 
 from xbearing.bridge.apply import OWN_TASK
-from xbearing.store.arrays import Array, Document, Index, arrays_of
+from xbearing.bridge.apply.lost import refuse_lost
+from xbearing.bridge.apply.places import Places, with_places
+from xbearing.bridge.chunks import Grid
+from xbearing.store.arrays import Array, Index, Region, arrays_of, as_numbers
+from xbearing.store.compare import same_values
 from xbearing.store.folder import Folder
-from xbearing.store.journal import Claim, OtherJobError
+from xbearing.store.journal import RECEIPTS, Claim
+from xbearing.store.layout import Plan
 from xbearing.store.scheduler import compute
 
 # The steps in one graph: enough for a large cluster, and few enough to start at once.
@@ -35,31 +37,55 @@ ROUND = 1024
 QUIET_SECONDS = 1
 
 
-class Steps:
-    """The steps that write a Dataset in the layout of ``root``."""
+@dataclass(frozen=True)
+class Growth:
+    """The ``rows`` that follow ``kept`` stored ones along ``dim``, and columns to write whole."""
 
-    def __init__(self, dataset: xr.Dataset, root: Document, progress: bool) -> None:
-        self._arrays = arrays = arrays_of(root)
-        self._progress = progress
-        self._values = {name: _as_blocks(dataset.variables[name], arrays[name]) for name in arrays}
-        self._graph = HighLevelGraph.merge(*(values.dask for values in self._values.values()))
-        leader = max(arrays.values(), key=lambda array: math.prod(array.shape))
-        self._grid = dict(zip(leader.dims, leader.block_shape, strict=True))
-        counts = dict(zip(leader.dims, leader.counts, strict=True))
-        # A carrier's faults and replicas come together, so that it is read once.
-        order = sorted(counts, key=lambda dim: dim in ("fault", "replica", "gain"))
-        self._counts = {dim: counts[dim] for dim in order}
-        self._step_bytes = dataset.nbytes // len(self)
+    dim: str
+    kept: int
+    rows: np.ndarray
+    places: Mapping[str, Places]
+    whole: Mapping[str, xr.Variable] = field(default_factory=dict)
+
+
+class Steps:
+    """The steps that write a Dataset, or what it adds to a store, as a plan lays it out."""
+
+    def __init__(
+        self, dataset: xr.Dataset, plan: Plan, progress: bool, growth: Growth | None = None
+    ) -> None:
+        self._graph: Any = dataset.__dask_graph__()
+        self._grid, self._progress, self._growth = plan.grid, progress, growth
+        self._values = {**dataset.variables, **(growth.whole if growth else {})}
+        self._chunks = {n: Grid(v.data.name, v.chunks) for n, v in self._values.items() if v.chunks}
+        self._arrays = [
+            array
+            for name, array in arrays_of(plan.root).items()
+            if not growth or growth.dim in array.dims or name in growth.whole
+        ]
+        sizes = {
+            d: n
+            for a in arrays_of(plan.root).values()
+            for d, n in zip(a.dims, a.shape, strict=True)
+        }
+        kept = {growth.dim: growth.kept} if growth else {}
+        # Faults and replicas lead a result. They vary first, so that a carrier is read once.
+        self._cells = {
+            dim: range(kept.get(dim, 0) // size, -(-sizes[dim] // size))
+            for dim, size in reversed(plan.grid.items())
+        }
+        share = len(growth.rows) / dataset.sizes[growth.dim] if growth else 1
+        self._step_bytes = int(share * dataset.nbytes) // len(self)
 
     def __len__(self) -> int:
-        return math.prod(self._counts.values())
+        return math.prod(map(len, self._cells.values()))
 
     def files(self, step: int) -> set[str]:
         """Return the keys of the files that a step writes."""
         return {array.key(index) for array, index in self._blocks(step)}
 
     def checksums(self, steps: Sequence[int]) -> dict[int, str]:
-        """Read the source of some steps, and run no kernel."""
+        """Read the source of some steps, and run no kernel that leads straight to the store."""
         return self._run("Checking the source", steps, len(steps))
 
     def compare(self, steps: Sequence[int], folder: Folder, tolerance: float) -> None:
@@ -70,19 +96,54 @@ class Steps:
         """Write some steps, each with its receipt, and return their checksums."""
         return self._run("Writing", steps, len(self), partial(_write, claim), claim)
 
+    def values(self, regions: Mapping[str, Region]) -> list[np.ndarray]:
+        """Compute a region of each of some arrays."""
+        tasks = [self._gather(name, region) for name, region in regions.items()]
+        return self._compute(self._cull(tasks), [task.key for task in tasks], lambda: None)
+
+    def _kept(self, array: Array, dim: str) -> int:
+        growth = self._growth
+        return growth.kept if growth and dim == growth.dim and array.name not in growth.whole else 0
+
     def _blocks(self, step: int) -> Iterator[tuple[Array, Index]]:
-        indices = map(int, np.unravel_index(step, tuple(self._counts.values())))
-        place = dict(zip(self._counts, indices, strict=True))
-        for array in self._arrays.values():
-            if any(i and dim not in array.dims for dim, i in place.items()):
+        numbers = np.unravel_index(step, [len(cells) for cells in self._cells.values()])
+        place = dict(zip(self._cells, map(int, numbers), strict=True))
+        for array in self._arrays:
+            if any(number and dim not in array.dims for dim, number in place.items()):
                 continue
-            ranges = [range(count) for count in array.counts]
-            for axis, dim in enumerate(array.dims):
+            ranges = []
+            for dim, size, total in zip(array.dims, array.block_shape, array.shape, strict=True):
+                first, last = self._kept(array, dim) // size, -(-total // size)
                 if dim in place:
-                    ends = (self._grid[dim] * (place[dim] + i) for i in (0, 1))
-                    first, last = (-(-end // array.block_shape[axis]) for end in ends)
-                    ranges[axis] = ranges[axis][first:last]
+                    start = self._cells[dim][place[dim]] * self._grid[dim]
+                    first = -(-start // size) if place[dim] else first
+                    last = min(last, -(-(start + self._grid[dim]) // size))
+                ranges.append(range(first, last))
             yield from ((array, index) for index in product(*ranges))
+
+    def _new_part(self, array: Array, index: Index) -> tuple[Region, Task]:
+        """Return the part of a block that is not yet stored, and the task for its values."""
+        region, wanted = list(array.region(index)), list[Any](array.region(index))
+        for axis, dim in enumerate(array.dims):
+            if self._growth and (kept := self._kept(array, dim)):
+                region[axis] = part = slice(max(region[axis].start, kept), region[axis].stop)
+                wanted[axis] = self._growth.rows[part.start - kept : part.stop - kept]
+        return tuple(region), self._gather(array.name, wanted)
+
+    def _gather(self, name: str, wanted: Sequence[Any]) -> Task:
+        key = f"block-{uuid.uuid4().hex}"
+        if name in self._chunks:
+            return self._chunks[name].gather(key, wanted)
+        return Task(key, np.asarray, self._values[name][tuple(wanted)])
+
+    def _cull(self, tasks: Sequence[Task]) -> dict[Any, Any]:
+        needed = {key for task in tasks for key in task.dependencies}
+        return dict(self._graph.cull(needed) if needed else {}) | {t.key: t for t in tasks}
+
+    def _compute(self, graph: Any, keys: list[Any], on_result: Callable[[], object]) -> list[Any]:
+        places = self._growth.places if self._growth else {}
+        places = {name: value for name, value in places.items() if name in graph}
+        return compute(*with_places(graph, keys, places), on_result)
 
     def _run(
         self,
@@ -105,74 +166,49 @@ class Steps:
             for first in range(0, len(steps), ROUND):
                 part = steps[first : first + ROUND]
                 graph, ends = self._tasks(part, each_block, claim)
-                results = compute(graph, ends, partial(bar.update, self._step_bytes))
+                results = self._compute(graph, ends, partial(bar.update, self._step_bytes))
                 checksums.update(zip(part, results, strict=True))
         return checksums
 
     def _tasks(
         self, steps: Sequence[int], each_block: Callable[..., None] | None, claim: Claim | None
     ) -> tuple[dict[Any, Any], list[Any]]:
-        blocks = {step: list(self._blocks(step)) for step in steps}
-        keys = {
-            step: [(self._values[array.name].name, *index) for array, index in blocks[step]]
-            for step in steps
-        }
-        graph = dict(self._graph.cull({key for step in steps for key in keys[step]}))
-        sources = _sources(graph)
+        blocks = [[(*b, *self._new_part(*b)) for b in self._blocks(step)] for step in steps]
+        graph = self._cull([task for step in blocks for *_, task in step])
         run = uuid.uuid4().hex
 
         def add(key: Any, function: Callable[..., Any], *arguments: Any) -> TaskRef:
             graph[key] = Task(key, function, *arguments)
             return TaskRef(key)
 
+        @cache
+        def origins(key: Any) -> frozenset[Any]:
+            name, *position = key if isinstance(key, tuple) else (key,)
+            # The Future of persisted data counts as its own input.
+            inputs = get_dependencies(graph, key) - {key}
+            if inputs and str(name).startswith(OWN_TASK):
+                # The end of a name changes with the spelling of a path.
+                return frozenset([f"{name.rpartition('-')[0]}{position}"]).union(
+                    *map(origins, inputs)
+                )
+            # A small task of its own, so that no large block waits in memory for another.
+            return frozenset(
+                [add((f"checksum-{run}", str(key)), _checksum, str(position), TaskRef(key))]
+            )
+
         ends = []
-        for step in steps:
-            # Small tasks of their own, so that no large block waits in memory for another.
-            sums = [
-                add((f"checksum-{run}", str(key)), _checksum, _position(key), TaskRef(key))
-                for key in frozenset().union(*(sources[block] for block in keys[step]))
-            ]
-            handled = [
-                add((f"store-{run}", array.name, *index), each_block, array, index, TaskRef(key))
-                for (array, index), key in zip(blocks[step], keys[step], strict=True)
-                if each_block
-            ]
+        for step, parts in zip(steps, blocks, strict=True):
+            sums, handled = set[Any](), []
+            for array, index, region, task in parts:
+                sums = sums.union(*map(origins, task.dependencies or [task.key]))
+                sums.add(f"{array.name}{tokenize(task.func) if task.dependencies else ''}")
+                if each_block:
+                    key = (f"store-{run}", array.name, *index)
+                    handled.append(
+                        add(key, partial(each_block, array, index, region), TaskRef(task.key))
+                    )
             ends.append(add((f"step-{run}", step), _finish, claim, step, List(*sums), *handled).key)
         return graph, ends
-
-
-def _as_blocks(variable: xr.Variable, array: Array) -> Any:
-    """Return a variable as it is stored, with a Dask chunk for each file."""
-    if variable.chunks is None and variable.dtype.kind in "iufc":
-        # Dask's own from_array would hash the values and copy them.
-        name = f"block-{uuid.uuid4().hex}"
-        graph = {
-            (name, *index): Task((name, *index), np.asarray, variable[array.region(index)])
-            for index in array.blocks()
-        }
-        chunks = normalize_chunks(array.block_shape, array.shape)
-        return da.Array(graph, name, chunks, dtype=variable.dtype)
-    encoded = encode_zarr_variable(variable.to_base_variable(), name=array.name, zarr_format=3)
-    if encoded.chunks is None:
-        return da.from_array(encoded.values, array.block_shape, name=False)
-    return encoded.data.rechunk(array.block_shape, method="tasks")
-
-
-def _sources(graph: Mapping[Any, Any]) -> dict[Any, frozenset[Any]]:
-    """Return, for each key, the inputs of the first kernels behind it, or else the key itself."""
-    # The Future of persisted data counts as its own input.
-    inputs = {key: get_dependencies(graph, key) - {key} for key in graph}
-    sources: dict[Any, frozenset[Any]] = {}
-    for key in toposort(graph, inputs):
-        found = frozenset().union(*(sources[other] for other in inputs[key]))
-        is_kernel = isinstance(key, tuple) and key[0].startswith(f"{OWN_TASK}kernel")
-        sources[key] = found if is_kernel or found != inputs[key] else frozenset([key])
-    return sources
-
-
-def _position(key: Any) -> str:
-    # The rest of a key changes with the spelling of a path.
-    return str(key[1:]) if isinstance(key, tuple) else ""
 
 
 def _checksum(position: str, value: Any) -> str:
@@ -186,25 +222,22 @@ def _checksum(position: str, value: Any) -> str:
 def _finish(claim: Claim | None, step: int, sums: list[str], *handled: None) -> str:
     checksum = hashlib.sha256(repr(sorted(sums)).encode()).hexdigest()[:16]
     if claim:
-        claim.write_receipt(step, checksum)
+        claim.write(f"{RECEIPTS}{step}-{checksum}", b"")
     return checksum
 
 
-def _write(claim: Claim, array: Array, index: Index, values: np.ndarray) -> None:
+def _write(claim: Claim, array: Array, index: Index, new: Region, values: np.ndarray) -> None:
+    refuse_lost(values, repr(array.name))
+    values, region = as_numbers(values), array.region(index)
+    for axis, (whole, part) in enumerate(zip(region, new, strict=True)):
+        if whole.start < part.start:
+            old = (*region[:axis], slice(whole.start, part.start), *region[axis + 1 :])
+            stored = array.read(claim.folder, old)
+            values = np.concatenate([stored, values.astype(stored.dtype, copy=False)], axis)
     claim.write(array.key(index), array.encode(index, values))
 
 
-def _compare(folder: Folder, tolerance: float, array: Array, index: Index, values: Any) -> None:
-    try:
-        stored = array.decode(index, folder.read(array.key(index)) or b"")
-    except ValueError as error:
-        raise OtherJobError(f"its file {array.key(index)} is damaged") from error
-    if stored.dtype.kind == "f":
-        finite = stored[np.isfinite(stored)]
-        slack = tolerance * np.ptp(finite) if finite.size else 0
-        ulps = 8 * np.finfo(stored.dtype).eps if tolerance else 0
-        same = np.allclose(stored, values, ulps, slack, equal_nan=True)
-    else:
-        same = np.array_equal(stored, values, equal_nan=stored.dtype.kind == "c")
-    if not same:
-        raise OtherJobError(f"its {array.name} has other values, as from another source")
+def _compare(
+    folder: Folder, tolerance: float, array: Array, index: Index, new: Region, values: np.ndarray
+) -> None:
+    same_values(array.name, array.read(folder, new), values, tolerance)

@@ -1,21 +1,22 @@
-"""Write a result to a Zarr store, or go on with one that was interrupted."""
+"""Write a result to a Zarr store, add to one, or go on with one that was interrupted."""
 
-import json
 import os
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
 from xbearing.errors import InputError
-from xbearing.store.arrays import Document, arrays_of
+from xbearing.store.arrays import arrays_of
+from xbearing.store.compare import ROUNDING, OtherJobError, same_job
 from xbearing.store.folder import Folder
-from xbearing.store.inputs import refuse_own_input
-from xbearing.store.journal import Journal, OtherJobError, Record
-from xbearing.store.layout import as_stored, describe
+from xbearing.store.journal import Journal
+from xbearing.store.layout import Plan, as_stored, describe
+from xbearing.store.sources import refuse_damaged, refuse_own_input
 
-# Processors differ in their last digits, and a job may go on with other nodes than it began on.
-ROUNDING = 1e-5
+if TYPE_CHECKING:
+    from xbearing.store.steps import Steps
 
 
 def to_zarr(
@@ -23,117 +24,119 @@ def to_zarr(
     store: str | os.PathLike[str],
     overwrite: bool = False,
     *,
+    append: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> None:
-    """Write to a Zarr store that opens only once it is complete.
+    """Write to a Zarr store, which changes only once the write is complete.
 
     After an interruption, the same call with the same seed goes on from what was written. The
-    work runs on Dask's current scheduler. ``xarray.open_zarr`` reads the store, in which an array
-    without a name is ``signal``.
+    work runs on Dask's current scheduler.
 
     Parameters
     ----------
+    data
+        Any result. An array without a name is stored as ``signal``.
     store
         A local path, or a URL such as ``"s3://bucket/synthetic.zarr"``.
     overwrite
-        Replace the store of another job, which stays whole until the new one is complete. The
-        job's own input, and whatever this method did not write, are never replaced.
+        Replace the store of another job. What this method did not write is never replaced.
+    append
+        A dimension, such as ``"window"`` or ``"file"``. Only the rows along it that the store
+        lacks are computed and written, with random draws that follow the stored ones.
     storage_options
         For the fsspec file system of a URL.
     progress
         Show a bar for work that takes over a second.
 
+    See Also
+    --------
+    xarray.open_zarr : Reads the store.
+
     Examples
     --------
-    >>> import tempfile
     >>> import xbearing as xb
-    >>> synthetic = xb.tutorial.healthy_machine(windows=4).chunk().bearing.synthesize(seed=7)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     synthetic.bearing.to_zarr(folder, progress=False)
-    ...     xr.open_zarr(folder).signal.attrs["seed"]
-    7
+    >>> store, healthy = getfixture("tmp_path"), xb.tutorial.healthy_machine(windows=4).chunk()
+    >>> healthy[:3].bearing.synthesize(seed=7).bearing.to_zarr(store, append="window")
+    >>> healthy[1:].bearing.synthesize(seed=7).bearing.to_zarr(store, append="window")
+    >>> xr.open_zarr(store).sizes["window"]
+    4
     """
+    from xbearing.store.growth import plan_first, plan_growth
     from xbearing.store.steps import Steps
 
     if overwrite not in (True, False):
-        raise InputError(
-            f"overwrite must be True or False, not {overwrite!r}. To append, use xarray's to_zarr."
-        )
+        raise InputError(f"overwrite must be True or False, not {overwrite!r}. See also append=.")
     dataset, folder = as_stored(data), Folder.at(store, storage_options)
-    refuse_own_input(dataset, folder)
+    refuse_damaged(dataset)
     journal = Journal(folder)
-    root = describe(dataset, beside=arrays_of(journal.finished.root if journal.finished else None))
-
-    done: dict[int, str] = {}
-    earlier = journal.unfinished if overwrite else journal.finished or journal.unfinished
-    if earlier:
-        try:
-            done = _reusable(earlier, dataset, root, journal, progress)
-            if earlier is journal.finished:
+    finished, unfinished, growth, done = journal.finished, journal.unfinished, None, {}
+    plan = describe(dataset, append, finished)
+    try:
+        if finished and not overwrite:
+            journal.check_whole()
+            if not append:
+                same_job(finished.root, plan.root)
+                steps = Steps(dataset, finished, progress)
+                noted = dict.fromkeys(range(len(steps)), "") | dict(
+                    enumerate(finished.steps[: len(steps)])
+                )
+                _confirmed(steps, noted, journal)
                 return
-            root = earlier.root
-        except OtherJobError as difference:
-            if not overwrite:
-                raise InputError(
-                    f"{folder} holds another job{_seeds(earlier.root)}: {difference}. Repeat that "
-                    "job to go on with it, choose another path, or pass overwrite=True."
-                ) from None
+            plan, growth = plan_growth(dataset, append, plan, finished, folder)
+            if not len(growth.rows):
+                return
+        elif append:
+            plan = plan_first(dataset, append, plan)
+        if finished and overwrite:
+            refuse_own_input(dataset, folder)
+        if unfinished and (unfinished.generation, unfinished.kept) == (plan.generation, plan.kept):
+            try:
+                same_job(unfinished.root, plan.root)
+                steps = Steps(dataset, unfinished, progress, growth)
+                done = _confirmed(steps, journal.receipts, journal)
+                plan = replace(unfinished, drawn=plan.drawn)
+            except OtherJobError:
+                # A folder may have grown since its first write was stopped.
+                if not (overwrite or append):
+                    raise
+                if not (overwrite or finished):
+                    same_job(unfinished.root, plan.root, append)
+    except OtherJobError as difference:
+        raise InputError(
+            f"{folder} holds another job{_seeds(finished or unfinished)}: {difference}. Repeat "
+            "that job to go on with it, choose another path, or pass overwrite=True."
+            + ("" if append else " To add rows, pass append=.")
+        ) from None
 
-    steps = Steps(dataset, root, progress)
+    steps = Steps(dataset, plan, progress, growth)
     try:
         claim = journal.claim()
         if not done:
-            journal.begin(claim, root)
+            journal.begin(claim, plan)
         done |= steps.write([step for step in range(len(steps)) if step not in done], claim)
-        journal.commit(claim, Record(root, done))
+        journal.commit(claim, plan, {} if growth else done)
     except OSError as error:
         error.add_note(f"What was written to {folder} is kept. Repeat the call to go on from it.")
         raise
 
 
-def _reusable(
-    earlier: Record, dataset: xr.Dataset, root: Document, journal: Journal, progress: bool
-) -> dict[int, str]:
+def _confirmed(steps: "Steps", noted: Mapping[int, str], journal: Journal) -> dict[int, str]:
     """Return the checksums of the steps that are written, if this job would write the same."""
-    from xbearing.store.steps import Steps
-
-    stored, wanted = _identity(earlier.root), _identity(root)
-    if differing := sorted({key for key, _ in stored.items() ^ wanted.items()}):
-        raise OtherJobError(f"it differs in {', '.join(differing[:5])}")
-    steps = Steps(dataset, earlier.root, progress)
-    written = [
-        step for step in sorted(earlier.checksums) if steps.files(step) <= journal.files.keys()
-    ]
-    if earlier is journal.finished and not journal.is_whole():
-        raise InputError(
-            f"{journal.folder} has files that are missing or cut short. "
-            "Copy it again, or pass overwrite=True."
-        )
-
+    written = [step for step in sorted(noted) if steps.files(step) <= journal.files.keys()]
     checksums = steps.checksums(written)
     # Another checksum may only mean other chunks, so the values decide.
-    changed = {step for step in written if checksums[step] != earlier.checksums[step]}
+    changed = {step for step in written if checksums[step] != noted[step]}
     steps.compare(sorted(changed), journal.folder, tolerance=0)
-    # No checksum sees a change of code, such as arithmetic on the result.
+    # No checksum sees a change in the code of a user's own model.
     steps.compare(sorted({*written[:1], *written[-1:]} - changed), journal.folder, ROUNDING)
     return checksums
 
 
-def _identity(root: Document) -> dict[str, str]:
-    """Return all that the metadata says of a job, apart from its layout."""
-    facts = dict(root["attributes"])
-    for name, array in arrays_of(root).items():
-        facts[f"the shape of {name}"] = [array.dims, array.shape]
-        facts[f"the type of {name}"] = array.document["data_type"]
-        facts |= {f"the {key} of {name}": v for key, v in array.document["attributes"].items()}
-    return {key: json.dumps(value, sort_keys=True) for key, value in facts.items()}
-
-
-def _seeds(root: Document) -> str:
+def _seeds(plan: Plan | None) -> str:
     seeds = {
         f"{key}={value}"
-        for array in arrays_of(root).values()
+        for array in arrays_of(plan and plan.root).values()
         for key, value in array.document["attributes"].items()
         if key in ("seed", "augment_seed")
     }

@@ -2,17 +2,23 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from xbearing.bridge import metadata
+from xbearing.bridge.apply.lost import refuse_lost
+from xbearing.bridge.internals import in_memory
 from xbearing.errors import InputError, check_count
+from xbearing.store import refuse_damaged
 from xbearing.synthesis.draws import resolve_seed
 from xbearing.synthesis.synthesize import DEFAULT_FAULTS
 
 Labelled = tuple[np.ndarray, np.ndarray]
+# Examples, with the label of each and whether it is masked.
+_Pool = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def batches(
@@ -24,13 +30,17 @@ def batches(
     buffer_bytes: int = 2**28,
     variable: Hashable | None = None,
     dim: Hashable | None = None,
-) -> Iterator[Labelled]:
-    """Yield each signal or spectrum once, in shuffled batches with integer labels.
+) -> Iterator[Any]:
+    """Yield each signal or spectrum once, in shuffled batches, with integer labels if it has any.
 
-    Windows that ``invalid="mask"`` has masked are left out.
+    Windows that ``invalid="mask"`` has masked are left out. Any other NaN is an error, and so is
+    a store that has lost a file.
 
     Parameters
     ----------
+    data
+        Signals or spectra, whose classes are in the coordinate ``fault``. Without that
+        coordinate, the examples are yielded alone.
     size
         Examples in a batch. The last batch holds what is left.
     seed
@@ -40,22 +50,31 @@ def batches(
         dimension or, where ``fault`` is only a coordinate, normal, outer, inner and ball.
     buffer_bytes
         Lazy data is read in a random order of chunks, and shuffled this much at a time.
-    variable, dim
-        The variable of a Dataset, and the dimension of one example: ``time`` or ``order``.
+    variable
+        The variable of a Dataset.
+    dim
+        The last dimension of one example: by default ``order``, or else ``time``.
 
     Yields
     ------
     examples : numpy.ndarray
-        ``(size, dim)``, or ``(size, channel, dim)``.
+        ``(size, channel, band, dim)``, without ``channel`` or ``band`` if the data has none.
     labels : numpy.ndarray
         ``(size,)``, in int64.
+
+    See Also
+    --------
+    split : Holds out a validation set first.
 
     Examples
     --------
     >>> import xbearing as xb
-    >>> synthetic = xb.tutorial.healthy_machine(windows=10).bearing.synthesize(seed=0)
+    >>> healthy = xb.tutorial.healthy_machine(windows=10)
+    >>> synthetic = healthy.bearing.synthesize(seed=0)
     >>> [examples.shape for examples, labels in xb.batches(synthetic, 32, seed=0)]
     [(32, 12000), (8, 12000)]
+    >>> [examples.shape for examples in xb.batches(healthy, 8, seed=0)]
+    [(8, 12000), (2, 12000)]
     """
     if not isinstance(data, (xr.DataArray, xr.Dataset)):
         raise InputError(
@@ -64,49 +83,63 @@ def batches(
         )
     size, buffer_bytes = check_count("size", size), check_count("buffer_bytes", buffer_bytes)
     rng = np.random.default_rng(resolve_seed(seed))
+    refuse_damaged(data)
+    if isinstance(data, xr.Dataset):
+        data = data.set_coords(list(data.keys() & {"fault", "valid"}))
     dim = dim or ("order" if "order" in data.dims else "time")
     source = metadata.pick(data, variable, dim)
-    inner = [name for name in ("channel", dim) if name in source.dims]
+    inner = list(dict.fromkeys(name for name in ("channel", "band", dim) if name in source.dims))
     outer = {name: count for name, count in source.sizes.items() if name not in inner}
-    labels = _labels(source, classes, outer)
-    examples = source.variable.transpose(*outer, *inner)
-    if examples.chunks is None and not examples._in_memory:
-        examples = examples.chunk(dict.fromkeys(outer, "auto"))
-    if examples.chunks is None:
-        pools: Iterator[Labelled] = iter([(examples.values, labels)])
+    if not outer:
+        raise InputError("batches needs several examples. Cut a recording with .bearing.windows.")
+    labelled = "fault" in source.coords or classes is not None
+    labels = _labels(source, classes) if labelled else xr.Variable((), 0)
+    if not set(labels.dims) <= set(outer):
+        raise InputError(f"Each example needs one class, but fault runs along {labels.dims}.")
+    valid = source.coords.variables.get("valid", xr.Variable((), True)).to_base_variable()
+    valid = valid.astype(bool).all([name for name in inner if name in valid.dims]).set_dims(outer)
+
+    examples, numbers = source.variable.transpose(*outer, *inner), labels.set_dims(outer).values
+    if in_memory(examples):
+        gaps = _gaps(examples.values, len(outer))
+        _refuse_unmasked(gaps, valid.values)
+        pools: Iterator[_Pool] = iter([(examples.values, numbers, gaps)])
     else:
-        pools = _pools(examples.chunk(dict.fromkeys(inner, -1)), labels, buffer_bytes, rng)
-    return _shuffled(pools, size, "valid" in source.coords, rng)
+        lazy = examples if examples.chunks else examples.chunk(dict.fromkeys(outer, "auto"))
+        pools = _pools(lazy.chunk(dict.fromkeys(inner, -1)), numbers, valid, buffer_bytes, rng)
+    return (batch if labelled else batch[0] for batch in _shuffled(pools, size, rng))
 
 
-def _labels(
-    source: xr.DataArray, classes: Sequence[str] | None, outer: dict[Hashable, int]
-) -> np.ndarray:
-    if "fault" not in source.coords or not outer or not set(source["fault"].dims) <= set(outer):
+def _labels(source: xr.DataArray, classes: Sequence[str] | None) -> xr.Variable:
+    if "fault" not in source.coords:
         raise InputError(
-            "batches needs several examples, each with a class. Use .bearing.synthesize, "
+            "classes= needs examples that each have a class. Use .bearing.synthesize, "
             "or label windows with .assign_coords(fault=...)."
         )
     fault = source["fault"].variable
     names = fault.values.ravel().astype(object)
     if classes is None:
         # Never the names that happen to occur, which may differ between the sides of a split.
-        classes = list(dict.fromkeys(names)) if "fault" in source.dims else DEFAULT_FAULTS
+        named = [name for name in dict.fromkeys(names) if name != ""]
+        classes = named if "fault" in source.dims else DEFAULT_FAULTS
     known = pd.Index(np.ravel(classes).tolist())
     if not known.is_unique or not set(names) <= set(known):
         raise InputError(
             f"The classes are {list(known)}, but the data has {list(dict.fromkeys(names))}. "
             "Name each fault once with classes=."
         )
-    numbers = known.get_indexer(names).astype(np.int64).reshape(fault.shape)
-    across = xr.Variable(tuple(outer), np.broadcast_to(0, tuple(outer.values())))
-    return np.asarray(across + xr.Variable(fault.dims, numbers))
+    return xr.Variable(fault.dims, known.get_indexer(names).astype(np.int64).reshape(fault.shape))
 
 
 def _pools(
-    examples: xr.Variable, labels: np.ndarray, buffer_bytes: int, rng: np.random.Generator
-) -> Iterator[Labelled]:
+    examples: xr.Variable,
+    labels: np.ndarray,
+    valid: xr.Variable,
+    buffer_bytes: int,
+    rng: np.random.Generator,
+) -> Iterator[_Pool]:
     """Compute chunks in a random order, about a buffer of them at a time."""
+    import dask
     from dask.base import get_scheduler
 
     array, axes = examples.data, range(labels.ndim)
@@ -119,25 +152,43 @@ def _pools(
     count = min(len(units), math.ceil(array.nbytes / buffer_bytes))
     for pool in np.array_split(rng.permutation(units), count) if array.size else ():
         indices = np.column_stack(np.unravel_index(pool.ravel(), grid.shape)).tolist()
+        regions = [tuple(slice(*edges[a][i[a] : i[a] + 2]) for a in axes) for i in indices]
         keys = [(array.name, *index) for index in indices]
         blocks = get_scheduler(collections=[array])(array.dask.cull(keys), keys)
+        gaps = [_gaps(block, labels.ndim) for block in blocks]
+        # A lazy mask may cost as much as its examples, so it is computed only where there is NaN.
+        asked = [(gap, valid.data[at]) for gap, at in zip(gaps, regions, strict=True) if gap.any()]
+        for gap, stated in dask.compute(*asked):
+            _refuse_unmasked(gap, stated)
         rows = np.concatenate([b.reshape(-1, *array.shape[labels.ndim :]) for b in blocks])
         del blocks
-        regions = (tuple(slice(*edges[a][i[a] : i[a] + 2]) for a in axes) for i in indices)
-        yield rows, np.concatenate([labels[region].ravel() for region in regions])
+        classes = np.concatenate([labels[region] for region in regions], axis=None)
+        yield rows, classes, np.concatenate(gaps, axis=None)
         del rows
 
 
-def _shuffled(
-    pools: Iterator[Labelled], size: int, masked: bool, rng: np.random.Generator
-) -> Iterator[Labelled]:
+def _gaps(examples: np.ndarray, leading: int) -> np.ndarray:
+    """Find the examples that hold NaN."""
+    peaks = examples.max(axis=tuple(range(leading, examples.ndim)))
+    gaps = np.asarray(np.isnan(peaks))
+    refuse_lost(examples[gaps], "An example")
+    return gaps
+
+
+def _refuse_unmasked(gaps: np.ndarray, valid: np.ndarray) -> None:
+    if (gaps & valid).any():
+        raise InputError(
+            "An example holds NaN, and no false valid marks it as masked. Drop or fill such "
+            "examples, or compute them with invalid='mask'."
+        )
+
+
+def _shuffled(pools: Iterator[_Pool], size: int, rng: np.random.Generator) -> Iterator[Labelled]:
     rest: Labelled | None = None
     seen = usable = 0
-    for examples, labels in pools:
+    for examples, labels, masked in pools:
         order = rng.permutation(labels.size)
-        if masked:
-            gaps = np.isnan(examples[..., 0]).reshape(labels.size, -1)
-            order = order[~gaps[order].any(axis=1)]
+        order = order[~masked.ravel()[order]]
         seen, usable = seen + labels.size, usable + len(order)
         cuts = range(size - (len(rest[1]) if rest else 0), len(order), size)
         for part in np.split(order, cuts):
@@ -153,5 +204,5 @@ def _shuffled(
         yield rest
     if seen and not usable:
         raise InputError(
-            "Every example is masked or NaN. If its store was overwritten, open the store again."
+            "Every example is masked or NaN. Call without invalid='mask' to learn why."
         )
