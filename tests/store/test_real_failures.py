@@ -123,7 +123,7 @@ def s3(monkeypatch):
     server.start()
     endpoint = "http://{}:{}".format(*server.get_host_and_port())
     options = {"key": "testing", "secret": "testing", "endpoint_url": endpoint}
-    s3fs.S3FileSystem(**options).mkdir("bucket")
+    s3fs.S3FileSystem(**options).mkdirs("bucket", exist_ok=True)
     yield options
     server.stop()
 

@@ -253,7 +253,7 @@ def test_a_dataset_from_before_an_overwrite_never_gives_other_values(path):
         labels = {"pump": f"p{n}", "load": float(n), "note": ("window", [f"n{n}"] * 3)}
         # A number that comes and goes, and one that is sometimes a scalar.
         labels |= {"age": ("window", [n] * 3)} if n % 3 == 0 else {}
-        labels |= {"fr": 30.0 + n if n > 1 else ("window", [30.0 + n] * 3)}
+        labels |= {"fr": 30.0 + n if n in (3, 4) else ("window", [30.0 + n] * 3)}
         signal = np.full((3, 2**14), n, "f4")
         return xr.Dataset({"signal": (("window", "time"), signal)}, labels)
 
@@ -265,3 +265,9 @@ def test_a_dataset_from_before_an_overwrite_never_gives_other_values(path):
             with pytest.raises((ValueError, RuntimeError)):
                 variable.compute()
         earlier.append(xr.open_zarr(path, chunks=None))
+
+
+def test_a_scalar_takes_the_place_of_an_array(path):
+    for data in (carriers(), carriers(2), carriers()[0]):
+        data.bearing.to_zarr(path, overwrite=True)
+    assert_holds(path, carriers()[0], consolidated=False)

@@ -47,7 +47,7 @@ class Grid:
     def edges(self) -> list[list[int]]:
         return [[0, *accumulate(sizes)] for sizes in self.chunks]
 
-    def gather(self, key: Any, wanted: Sequence[slice | np.ndarray]) -> Any:
+    def gather(self, key: Any, wanted: Sequence[slice | np.ndarray]) -> Task:
         """Return a task for a slice along each axis; along one, rising indices will do too."""
         runs = [list(_runs(edges, part)) for edges, part in zip(self.edges, wanted, strict=True)]
         chunks = [TaskRef((self.name, *(run[0] for run in piece))) for piece in product(*runs)]

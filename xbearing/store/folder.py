@@ -73,6 +73,7 @@ class Folder:
         """Return the size of every file, by its key."""
         self.fs.invalidate_cache()
         found = self.fs.find(self.root, detail=True)
+        self.fs.invalidate_cache()
         return {path.removeprefix(f"{self.root}/"): info["size"] for path, info in found.items()}
 
     def read(self, key: str) -> bytes | None:

@@ -93,7 +93,7 @@ def describe(dataset: xr.Dataset, along: Hashable | None, earlier: Plan | None) 
     from zarr.codecs import Crc32cCodec, ZstdCodec
     from zarr.storage import MemoryStore
 
-    beside = arrays_of(earlier and earlier.root)
+    beside = arrays_of(earlier.root if earlier else None)
     generation = earlier.generation + 1 if earlier else 0
     sizes = {dim: max(n, MIN_ROWS) if dim == along else n for dim, n in dataset.sizes.items()}
     leader = max(dataset.variables.values(), key=lambda v: (v.chunks is not None, v.size))

@@ -1,5 +1,6 @@
 """Check the stores from which lazy data is read."""
 
+import asyncio
 import json
 import uuid
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ def refuse_damaged(data: xr.DataArray | xr.Dataset) -> None:
     A file that is there but damaged fails its checksum when it is read.
     """
     for group, root in _stores(data):
-        if lost := await_in_zarr(_missing(group, keys_of(root))):
+        if lost := await_in_zarr(_missing(group, sorted(keys_of(root)))):
             raise InputError(
                 f"The store {group} has lost its file {lost}. Copy it again, or write it again "
                 "with overwrite=True."
@@ -55,10 +56,10 @@ def _stores(data: xr.DataArray | xr.Dataset) -> Iterator[tuple[Any, Document]]:
             yield group, root
 
 
-async def _missing(group: Any, keys: set[str]) -> str | None:
-    listed = {key async for key in group.store.list_prefix(group.path)}
-    for key in sorted(keys):
-        # A web server lists nothing.
-        if f"{group.path}/{key}".lstrip("/") not in listed and not await (group / key).exists():
-            return key
+async def _missing(group: Any, keys: list[str]) -> str | None:
+    # A listing would stay in fsspec's cache, and hide from the reader what is appended later.
+    for part in (keys[first : first + 64] for first in range(0, len(keys), 64)):
+        found = await asyncio.gather(*((group / key).exists() for key in part))
+        if not all(found):
+            return part[found.index(False)]
     return None

@@ -41,7 +41,7 @@ QUIET_SECONDS = 1
 class Growth:
     """The ``rows`` that follow ``kept`` stored ones along ``dim``, and columns to write whole."""
 
-    dim: str
+    dim: Any
     kept: int
     rows: np.ndarray
     places: Mapping[str, Places]
@@ -56,7 +56,7 @@ class Steps:
     ) -> None:
         self._graph: Any = dataset.__dask_graph__()
         self._grid, self._progress, self._growth = plan.grid, progress, growth
-        self._values = {**dataset.variables, **(growth.whole if growth else {})}
+        self._values: dict[Any, Any] = {**dataset.variables, **(growth.whole if growth else {})}
         self._chunks = {n: Grid(v.data.name, v.chunks) for n, v in self._values.items() if v.chunks}
         self._arrays = [
             array

@@ -136,7 +136,7 @@ def _confirmed(steps: "Steps", noted: Mapping[int, str], journal: Journal) -> di
 def _seeds(plan: Plan | None) -> str:
     seeds = {
         f"{key}={value}"
-        for array in arrays_of(plan and plan.root).values()
+        for array in arrays_of(plan.root if plan else None).values()
         for key, value in array.document["attributes"].items()
         if key in ("seed", "augment_seed")
     }

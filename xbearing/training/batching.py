@@ -139,8 +139,7 @@ def _pools(
     rng: np.random.Generator,
 ) -> Iterator[_Pool]:
     """Compute chunks in a random order, about a buffer of them at a time."""
-    import dask
-    from dask.base import get_scheduler
+    from dask.base import compute, get_scheduler
 
     array, axes = examples.data, range(labels.ndim)
     edges = [np.cumsum([0, *array.chunks[axis]]) for axis in axes]
@@ -158,7 +157,7 @@ def _pools(
         gaps = [_gaps(block, labels.ndim) for block in blocks]
         # A lazy mask may cost as much as its examples, so it is computed only where there is NaN.
         asked = [(gap, valid.data[at]) for gap, at in zip(gaps, regions, strict=True) if gap.any()]
-        for gap, stated in dask.compute(*asked):
+        for gap, stated in compute(*asked):
             _refuse_unmasked(gap, stated)
         rows = np.concatenate([b.reshape(-1, *array.shape[labels.ndim :]) for b in blocks])
         del blocks
