@@ -20,6 +20,7 @@ from xbearing.reading.recording import open_recording
 from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.hann import HannPulse
 from xbearing.synthesis.model import FaultModel, Impacts
+from xbearing.synthesis.nuisances import Nuisances
 from xbearing.synthesis.resonant import Resonant
 from xbearing.training import batches, split
 from xbearing.version import __version__
@@ -39,6 +40,7 @@ __all__ = [
     "InvalidWindowError",
     "MetadataError",
     "MissingExtraError",
+    "Nuisances",
     "Resonant",
     "SpectrumFeatures",
     "XBearingError",

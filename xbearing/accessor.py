@@ -3,6 +3,7 @@
 import xarray as xr
 
 from xbearing.analysis.assign import assign
+from xbearing.analysis.band_spectra import band_spectra
 from xbearing.analysis.kurtogram import kurtogram
 from xbearing.analysis.metrics import fault_metrics
 from xbearing.analysis.order_map import order_map
@@ -16,6 +17,7 @@ from xbearing.plot import PlotAccessor
 from xbearing.store import to_zarr
 from xbearing.synthesis.augment import augment
 from xbearing.synthesis.synthesize import synthesize
+from xbearing.synthesis.training_set import training_set
 
 
 @xr.register_dataarray_accessor("bearing")
@@ -26,10 +28,12 @@ class BearingAccessor(Accessor):
     assign = forward(assign)
     windows = forward(windows)
     resample = forward(resample)
+    training_set = forward(training_set)
     synthesize = forward(synthesize)
     augment = forward(augment)
     to_zarr = forward(to_zarr)
     order_spectrum = forward(order_spectrum)
+    band_spectra = forward(band_spectra)
     fault_metrics = forward(fault_metrics)
     envelope = forward(envelope)
     order_map = forward(order_map)

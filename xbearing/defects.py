@@ -1,6 +1,6 @@
 """The kinematics of each kind of defect."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,3 +49,8 @@ def defects_of(fault: Any) -> tuple[str, ...]:
             "or join different ones, as in 'inner+outer'."
         )
     return parts
+
+
+def fault_of(defects: Iterable[str]) -> str:
+    """Return the one name of a set of defects: "normal" for none, else sorted and joined."""
+    return "+".join(sorted(defects)) or "normal"

@@ -116,3 +116,14 @@ def test_a_column_goes_by_position_unless_its_index_names_each_label():
     paired = pd.Series(TRUTH, pd.MultiIndex.from_arrays([REPORT.file.values, range(7)]))
     for truth in (resorted, paired, pd.Series(TRUTH, REPORT.file.values)):
         xr.testing.assert_identical(xb.evaluate(REPORT, truth), expected)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series, xr.DataArray])
+def test_any_models_labels_are_scored(wrap):
+    scores = xb.evaluate(wrap(["outer+inner", "normal", "ball"]), ["inner+outer", *2 * ["normal"]])
+    assert scores.recall.to_series().to_dict() == {"normal": 0.5, "inner+outer": 1}
+    assert scores.confusion.sel(fault="normal", candidate="ball") == 1
+    assert xb.evaluate(wrap([0, 3, 2]), [0, 3, 1]).recall.values.tolist() == [1, 0, 1]
+    assert xb.evaluate(wrap([1]), "cage", classes=["normal", "cage"]).balanced_accuracy == 1
+    with pytest.raises(xb.InputError, match="classes="):
+        xb.evaluate(wrap([7]), "normal")

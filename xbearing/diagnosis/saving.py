@@ -21,8 +21,8 @@ from xbearing.diagnosis.forest import Forest
 from xbearing.diagnosis.novelty import Baseline
 from xbearing.errors import InputError
 from xbearing.synthesis.hann import HannPulse
+from xbearing.synthesis.parameters import describe
 from xbearing.synthesis.resonant import Resonant
-from xbearing.synthesis.synthesize import describe
 from xbearing.version import __version__
 
 FORMAT = 1

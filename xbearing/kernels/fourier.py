@@ -35,10 +35,7 @@ def ifft(bins: np.ndarray) -> np.ndarray:
     """Return the inverse transform of each row, not divided by its length. It spoils ``bins``."""
     count, size = bins.shape
     if 2 * size <= _LONG:
-        # SciPy takes rows four at a time, and rounds the rest differently.
-        if count % 4:
-            bins = np.concatenate([bins, np.zeros((-count % 4, size), bins.dtype)])
-        return np.asarray(fft.ifft(bins, norm="forward", overwrite_x=True)[:count])
+        return np.asarray(fft.ifft(_in_fours(bins), norm="forward", overwrite_x=True)[:count])
     height = _height(size)
     out = np.empty_like(bins)
     for row, target in zip(bins, out, strict=True):
@@ -46,6 +43,17 @@ def ifft(bins: np.ndarray) -> np.ndarray:
         _twiddle(matrix, 2 * np.pi / size)
         _unfold(fft.ifft(matrix, norm="forward", overwrite_x=True), height, target)
     return out
+
+
+def irfft(bins: np.ndarray, length: int, size: int | None = None) -> np.ndarray:
+    """Return the first ``size`` samples of each real row, not divided by its ``length``."""
+    return np.ascontiguousarray(fft.irfft(bins, length, norm="forward")[:, :size])
+
+
+def _in_fours(rows: np.ndarray) -> np.ndarray:
+    """Pad with zeros: SciPy takes complex rows four at a time, and rounds the rest differently."""
+    spare = np.zeros((-len(rows) % 4, rows.shape[1]), rows.dtype)
+    return np.concatenate([rows, spare]) if len(spare) else rows
 
 
 @lru_cache(maxsize=64)

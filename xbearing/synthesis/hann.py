@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from xbearing.errors import InputError, check_count, check_number, check_positiv
 from xbearing.kernels.batch import Batch
 from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.model import Impacts
+from xbearing.synthesis.parameters import check_fields
 from xbearing.synthesis.trains import cosine, impact_numbers, normal_by_impact
 
 
@@ -21,11 +23,12 @@ from xbearing.synthesis.trains import cosine, impact_numbers, normal_by_impact
 class HannPulse:
     """Band-passed Hann pulses at the fault period, after Wang, Taal and Fink (arXiv:2107.01849).
 
+    A list of values for any field adds a dimension that sweeps it, over the same draws.
+
     Parameters
     ----------
     gain
-        ``G``, the factor on each pulse. Several values add a ``gain`` dimension over the same
-        draws.
+        ``G``, the factor on each pulse.
     band
         The band-pass, in Hz, that stands for the structure's resonance.
     duty, min_width
@@ -56,22 +59,17 @@ class HannPulse:
     recorded: ClassVar[Mapping[str, Mapping[str, str]]] = {}
 
     def __post_init__(self) -> None:
-        gains = tuple(check_positive("gain", gain) for gain in np.ravel(self.gain).tolist())
-        harmonics = tuple(check_number("load_harmonics", a) for a in np.ravel(self.load_harmonics))
-        if not gains or len(set(gains)) < len(gains):
-            raise InputError(f"gain must be a number or a list of different ones: {self.gain!r}.")
-        if not any(harmonics):
-            raise InputError("load_harmonics needs a coefficient that is not zero.")
-        vars(self).update(
-            gain=gains if np.ndim(self.gain) else gains[0],
-            band=check_band(self.band),
-            duty=check_number("duty", self.duty, 0, 1),
-            min_width=check_count("min_width", self.min_width, 3),
-            slip=check_number("slip", self.slip, 0, 0.2),
-            height_spread=check_number("height_spread", self.height_spread, 0),
-            load_harmonics=harmonics,
-            beta=check_range("beta", self.beta, 0),
-            random_phase=bool(self.random_phase),
+        check_fields(
+            self,
+            gain=check_positive,
+            band=lambda _, band: check_band(band),
+            duty=partial(check_number, low=0, high=1),
+            min_width=partial(check_count, minimum=3),
+            slip=partial(check_number, low=0, high=0.2),
+            height_spread=partial(check_number, low=0),
+            load_harmonics=_check_harmonics,
+            beta=partial(check_range, low=0),
+            random_phase=lambda _, value: bool(value),
         )
 
     def problems(self, defect: str, carriers: Batch) -> Iterator[Problem]:
@@ -121,3 +119,10 @@ class HannPulse:
         order = DEFECTS["outer" if defect == "cage" else defect].order(carriers.values)
         period = carriers.fs / (order * carriers.fr)
         return np.asarray(np.maximum(self.min_width, np.ceil(self.duty * period)))
+
+
+def _check_harmonics(name: str, values: Sequence[float]) -> tuple[float, ...]:
+    harmonics = tuple(check_number(name, value) for value in np.ravel(values))
+    if not any(harmonics):
+        raise InputError(f"{name} needs a coefficient that is not zero.")
+    return harmonics

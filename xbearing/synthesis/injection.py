@@ -1,6 +1,6 @@
 """Add a model's impacts to a batch of carriers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -17,14 +17,16 @@ from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.model import FaultModel, Impacts
 
 MIN_IMPACTS = 2
+BATCH_SAMPLES = 2**22
 
 
 @dataclass(frozen=True)
 class Injection:
-    """The kernel of ``synthesize``; it has one model for each gain."""
+    """The kernel of ``synthesize``; it has a model for each place in a sweep of shape ``sweep``."""
 
     faults: tuple[str, ...]
     models: tuple[FaultModel, ...]
+    sweep: tuple[int, ...]
     seed: int
     center: bool
 
@@ -42,20 +44,26 @@ class Injection:
             yield from offset_problems(carriers)
         for defect in self.defects:
             yield from _rate_problems(defect, carriers)
-            yield from self.models[0].problems(defect, carriers)
+            for model in self.models:
+                yield from model.problems(defect, carriers)
 
     def __call__(self, carriers: Batch, out: dict[str, np.ndarray], **wanted: np.ndarray) -> None:
-        for place in product(*(range(len(indices)) for indices in wanted.values())):
-            fault, replica, *gain = (int(v[i]) for v, i in zip(wanted.values(), place, strict=True))
-            self._inject(
-                self.faults[fault],
-                self.models[gain[0] if gain else 0],
-                carriers,
-                Draws(carriers.position, self.seed, "synthesize", self.faults[fault], replica),
-                {name: array[place] for name, array in out.items()},
-            )
+        for place, fault, replica, model in self.variants(wanted):
+            draws = Draws(carriers.position, self.seed, "synthesize", fault, replica)
+            self.inject(fault, model, carriers, draws, {k: v[place] for k, v in out.items()})
 
-    def _inject(
+    def variants(
+        self, wanted: Mapping[str, np.ndarray]
+    ) -> Iterator[tuple[tuple[int, ...], str, int, FaultModel]]:
+        """Yield each place in a task's output, with its fault, replica and model."""
+        for place in product(*(range(len(indices)) for indices in wanted.values())):
+            fault, replica, *swept = (
+                int(v[i]) for v, i in zip(wanted.values(), place, strict=True)
+            )
+            model = self.models[np.ravel_multi_index(swept, self.sweep) if swept else 0]
+            yield place, self.faults[fault], replica, model
+
+    def inject(
         self,
         fault: str,
         model: FaultModel,
@@ -63,6 +71,7 @@ class Injection:
         draws: Draws,
         out: dict[str, np.ndarray],
     ) -> None:
+        """Fill a row of ``out`` for each carrier."""
         beta = np.asarray(model.background(draws), float)
         base, scale, offset = _scaled(carriers, beta / carriers.std, self.center)
         power = np.zeros_like(beta)
@@ -72,7 +81,7 @@ class Injection:
             kernels.mixing.rescale(base, scale, offset, out["signal"])
         for defect in defects_of(fault):
             impacts = model.impacts(defect, carriers, draws, beta)
-            power += _add(impacts, carriers, base, scale, offset, out["signal"])
+            power += add_impacts(impacts, carriers, base, scale, offset, out["signal"])
             base, scale, offset = out["signal"], np.ones_like(beta), np.zeros_like(beta)
             for name, values in impacts.recorded.items():
                 out[name][:] = values
@@ -121,7 +130,7 @@ def _rate_problems(defect: str, carriers: Batch) -> Iterator[Problem]:
     )
 
 
-def _add(
+def add_impacts(
     impacts: Impacts,
     carriers: Batch,
     base: np.ndarray,

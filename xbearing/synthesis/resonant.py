@@ -1,7 +1,8 @@
 """A randomised physical fault model, with no gain to choose."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from xbearing.errors import check_number, check_positive, check_range
 from xbearing.kernels.batch import Batch
 from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.model import Impacts
+from xbearing.synthesis.parameters import OPTIONAL, PAIR, check_fields
 from xbearing.synthesis.trains import cosine
 
 _MODES = 3
@@ -45,7 +47,8 @@ _RECORDED = {
 class Resonant:
     """Impacts that ring one to three resonances, with all that varies in real bearings drawn.
 
-    Each pair is a range from which every signal takes its own value.
+    Each pair is a range from which every signal takes its own value. A list of values, or of
+    pairs, for any field adds a dimension that sweeps it, over the same draws.
 
     Parameters
     ----------
@@ -70,10 +73,13 @@ class Resonant:
         impacts slip and spread the more for it.
     beta
         The carrier's level.
+    own_resonances
+        The share of the signals whose resonances favour the frequencies at which the carrier is
+        loud, as a machine's own do.
     """
 
     snr_db: tuple[float, float] = (-8.0, 24.0)
-    resonance: tuple[float, float] | None = None
+    resonance: tuple[float, float] | None = field(default=None, metadata=PAIR)
     damping: tuple[float, float] = (0.015, 0.2)
     slip: tuple[float, float] = (0.001, 0.02)
     order_error: float = 0.012
@@ -82,23 +88,26 @@ class Resonant:
     unbalance: tuple[float, float] = (0.0, 0.5)
     intermittency: tuple[float, float] = (0.0, 1.2)
     beta: tuple[float, float] = (0.25, 1.0)
+    own_resonances: float = field(default=0.0, metadata=OPTIONAL)
 
     recorded: ClassVar[Mapping[str, Mapping[str, str]]] = _RECORDED
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            snr_db=check_range("snr_db", self.snr_db, -100, 100),
-            resonance=None if self.resonance is None else check_band(self.resonance),
-            damping=check_range("damping", self.damping, 1e-4, 0.7),
-            slip=check_range("slip", self.slip, 0, 0.05),
-            order_error=check_number("order_error", self.order_error, 0, 0.05),
-            height_spread=check_range("height_spread", self.height_spread, 0, 2),
-            load_zone=check_range("load_zone", self.load_zone, 0.05),
-            unbalance=check_range("unbalance", self.unbalance, 0, 1),
-            intermittency=check_range("intermittency", self.intermittency, 0, 3),
-            beta=check_range("beta", self.beta),
+        check_fields(
+            self,
+            snr_db=partial(check_range, low=-100, high=100),
+            resonance=lambda _, band: None if band is None else check_band(band),
+            damping=partial(check_range, low=1e-4, high=0.7),
+            slip=partial(check_range, low=0, high=0.05),
+            order_error=partial(check_number, low=0, high=0.05),
+            height_spread=partial(check_range, low=0, high=2),
+            load_zone=partial(check_range, low=0.05),
+            unbalance=partial(check_range, low=0, high=1),
+            intermittency=partial(check_range, low=0, high=3),
+            beta=check_range,
+            own_resonances=partial(check_number, low=0, high=1),
         )
-        check_positive("beta", self.beta[0])
+        check_positive("beta", np.min(self.beta))
 
     def problems(self, defect: str, carriers: Batch) -> Iterator[Problem]:
         """Find the rows whose impacts come too fast for any resonance to ring between them."""
@@ -162,6 +171,9 @@ class Resonant:
         lowest, highest = self._resonance_range(carriers.fs)
         floor = np.clip(2 * _CYCLES_PER_IMPACT * rate, lowest, max(lowest, highest / 1.5))
         frequency = draws.uniform("resonance", np.sqrt(floor), np.sqrt(highest), _MODES) ** 2
+        if self.own_resonances:
+            own = draws.uniform("own resonances", count=1) < self.own_resonances
+            frequency = np.where(own, _loud_frequencies(carriers, draws, floor, highest), frequency)
         damping = draws.log_uniform("damping", *self.damping, _MODES)
         damping = np.maximum(damping, _LEAST_DECAY * rate / (2 * np.pi * frequency))
 
@@ -173,6 +185,17 @@ class Resonant:
             damping,
             power * (np.arange(_MODES) < draws.uniform("modes", 0, _MODES, 1)),
         )
+
+
+def _loud_frequencies(carriers: Batch, draws: Draws, low: np.ndarray, high: float) -> np.ndarray:
+    """Draw frequencies evenly in the logarithm, but weighted by the carrier's loudness."""
+    cells = 16
+    edges = low * (high / low) ** np.linspace(0, 1, cells + 1)
+    # So low a power keeps a tone from taking every draw.
+    weights = np.cumsum((carriers.band_power(edges[:, :-1], edges[:, 1:]) + 1e-12) ** 0.25, axis=1)
+    drawn = draws.uniform("loud cell", 0, weights[:, -1:], _MODES)
+    cell = (weights[:, np.newaxis] < drawn[..., np.newaxis]).sum(axis=2)
+    return np.asarray(low * (high / low) ** ((cell + draws.uniform("loud", count=_MODES)) / cells))
 
 
 def _angles(

@@ -1,7 +1,6 @@
 """Inject faults into healthy recordings."""
 
-import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +16,9 @@ from xbearing.defects import defects_of
 from xbearing.errors import InputError, check_count
 from xbearing.synthesis.draws import resolve_seed
 from xbearing.synthesis.hann import HannPulse
-from xbearing.synthesis.injection import Injection
+from xbearing.synthesis.injection import BATCH_SAMPLES, Injection
 from xbearing.synthesis.model import FaultModel
+from xbearing.synthesis.parameters import describe, sweep_labels, swept, variants
 
 DEFAULT_FAULTS = ("normal", "outer", "inner", "ball")
 
@@ -77,32 +77,71 @@ def synthesize(
     >>> dict(healthy.bearing.synthesize(replicas=3, seed=0).signal.sizes)
     {'fault': 4, 'replica': 3, 'window': 8, 'time': 12000}
     """
+    signal = healthy_signal(data, variable, dim)
+    model = check_model(model)
+    injection = Injection(
+        check_faults(faults), variants(model), sweep_shape(model), resolve_seed(seed), bool(center)
+    )
+    history = provenance(
+        signal,
+        "synthesize",
+        faults=injection.faults,
+        replicas=replicas,
+        seed=injection.seed,
+        center=center,
+    )
+    history["model"] = describe(model)
+    return run_injection(injection, signal, model, replicas, history, invalid, dtype)
+
+
+def healthy_signal(
+    data: xr.DataArray | xr.Dataset, variable: Hashable | None, dim: Hashable
+) -> Signal:
+    """Read the carriers, once for each bearing of their machine."""
     signal = metadata.read(data, variable, dim)
     refuse_faulty(signal, "Inject faults into healthy data")
-    real, seed = float_dtype(dtype), resolve_seed(seed)
-    injection = Injection(check_faults(faults), _sweep(check_model(model)), seed, bool(center))
+    return signal
+
+
+def sweep_shape(model: FaultModel) -> tuple[int, ...]:
+    return tuple(len(values) for values in swept(model).values())
+
+
+def run_injection(
+    injection: Injection,
+    signal: Signal,
+    model: FaultModel,
+    replicas: int,
+    attrs: Mapping[Hashable, Any],
+    invalid: Invalid,
+    dtype: npt.DTypeLike,
+) -> xr.Dataset:
+    """Return the labelled signals that an injection of ``model`` makes."""
+    real = float_dtype(dtype)
+    described = {**_DRAW_ATTRS, **injection.models[0].recorded}
     labels: dict[str, Any] = {
         "fault": np.array(injection.faults),
         "replica": np.arange(check_count("replicas", replicas)),
     }
-    if isinstance(model, HannPulse) and isinstance(model.gain, tuple):
-        labels["gain"] = np.array(model.gain)
-    described = {**_DRAW_ATTRS, **model.recorded}
+    for name, values in swept(model).items():
+        # A range shares its name with the value that each signal draws from it.
+        labels[f"{name}_range" if name in described else name] = sweep_labels(values)
+    outputs = {"signal": Output(real, {signal.dim: signal.size})}
     job = Job(
         injection,
-        {"signal": Output(real, {dim: signal.size}), **dict.fromkeys(described, Output(float))},
+        outputs | dict.fromkeys(described, Output(float)),
         needs=injection.needs,
         check=injection.problems,
         variants={name: len(values) for name, values in labels.items()},
         dtype=real,
-        batch_samples=2**22,
+        batch_samples=BATCH_SAMPLES,
     )
     if "fault" in signal.coords:
         # The true class of a healthy input is about to be replaced.
         signal = replace(signal, source=signal.source.drop_vars("fault"))
     coords = apply(job, signal, invalid)
-    for name, attrs in described.items():
-        coords[name].attrs = dict(attrs)
+    for name, meaning in described.items():
+        coords[name].attrs = dict(meaning)
     if "units" in signal.attrs:
         coords["carrier_std"].attrs["units"] = signal.attrs["units"]
     coords |= {name: xr.Variable(name, values) for name, values in labels.items()}
@@ -112,13 +151,8 @@ def synthesize(
         coords["window"] = xr.Variable(
             "window", positions, {"long_name": "position of the carrier"}
         )
-
-    history = provenance(
-        signal, "synthesize", faults=injection.faults, replicas=replicas, seed=seed, center=center
-    )
-    history |= {"long_name": "synthetic vibration", "units": "1"}
-    history |= {"seed": seed, "model": describe(model)}
-    return label(signal, coords.pop("signal"), history, coords, name="signal").to_dataset()
+    attrs = {**attrs, "long_name": "synthetic vibration", "units": "1", "seed": injection.seed}
+    return label(signal, coords.pop("signal"), attrs, coords, name="signal").to_dataset()
 
 
 def check_faults(faults: str | Sequence[str]) -> tuple[str, ...]:
@@ -148,21 +182,3 @@ def refuse_faulty(signal: Signal, remedy: str) -> None:
             f"{signal.name} is labelled with the faults {sorted(found)}. "
             f"{remedy}: select the part where fault is 'normal'."
         )
-
-
-def describe(part: object) -> str:
-    """Return an object's class and parameters as JSON."""
-    attributes = getattr(part, "__dict__", {})
-    fields = {key: value for key, value in attributes.items() if not key.startswith("_")}
-    name = getattr(part, "__name__", type(part).__name__)
-    return json.dumps({"name": name, **fields}, default=_plain)
-
-
-def _plain(value: object) -> object:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else type(value).__name__
-
-
-def _sweep(model: FaultModel) -> tuple[FaultModel, ...]:
-    if isinstance(model, HannPulse) and isinstance(model.gain, tuple):
-        return tuple(replace(model, gain=gain) for gain in model.gain)
-    return (model,)

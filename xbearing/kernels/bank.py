@@ -1,0 +1,225 @@
+"""Envelope spectra in a bank of bands, from one transform, each over its own noise floor."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from xbearing.kernels.analytic import Transform
+from xbearing.kernels.angle import grid_sizes, transform_by_angle
+from xbearing.kernels.bands import Bank
+from xbearing.kernels.fourier import ifft, rfft
+from xbearing.kernels.jit import inline, jit
+
+# Floors are geometric means, taken over blocks of this many bins.
+_BLOCK = 8
+# A bin with this power over the geometric mean of its neighbours is taken for a tone.
+_TONE = 4.8
+# The mean power of noise over its geometric mean.
+_MEAN = 1.781
+_FLOOR_ORDERS = 2.0
+# An envelope is sampled faster than its band is wide, by up to this many Hz, so that less folds.
+_HEADROOM = 600.0
+# Cutting a strong tone leaves a spike at each end of the window. This share of each is blanked.
+_BLANK = 0.01
+
+
+class Level(NamedTuple):
+    """The ``(rows, bands, points)`` envelopes, over their means and less 1, of some ``bands``.
+
+    The window covers the first ``inside`` points; the rest is padding.
+    """
+
+    bands: slice
+    envelopes: np.ndarray
+    inside: int
+
+
+def levels(spectrum: Transform, bands: Bank) -> Iterator[Level]:
+    """Yield the envelopes of each run of equally wide bands. Tones are cut down to the floor."""
+    rows = len(spectrum.bins)
+    count = min(int(max(bands.high) / spectrum.fs * spectrum.length) + 2, spectrum.bins.shape[1])
+    whitened, coloured = np.empty((2, rows, 2 * count), np.float32)
+    _cut_tones(spectrum.bins.view(np.float32), max(2, count // (128 * _BLOCK)), whitened, coloured)
+    for run, starts, width, points in _plan(bands, spectrum.length, spectrum.fs):
+        parts = whitened if run.start < bands.whitened else coloured
+        moved = _move_down(parts, starts, width, points).view(np.complex64)
+        inside = math.ceil(points * spectrum.size / spectrum.length)
+        envelopes = _envelopes(ifft(moved).view(np.float32), inside, round(_BLANK * inside))
+        yield Level(run, envelopes.reshape(rows, len(starts), points), inside)
+
+
+def bins_an_order(spectrum: Transform, fr: np.ndarray, speed: np.ndarray | None) -> np.ndarray:
+    """Return the half bins in one order of each row's envelope spectra."""
+    return np.asarray(
+        fr * (2 * (spectrum.length if speed is None else spectrum.size) / spectrum.fs)
+    )
+
+
+def fill_ratios(
+    level: Level,
+    spectrum: Transform,
+    speed: np.ndarray | None,
+    steps: np.ndarray,
+    counts: np.ndarray,
+    ratios: np.ndarray,
+) -> None:
+    """Fill a level's part of ``(rows, bands, half bins)`` with power over the noise floor.
+
+    A row has ``steps`` half bins in an order, and needs ``counts`` of them. What lies beyond
+    those, or beyond what a band can hold, is 1.
+    """
+    rows, bands, points = level.envelopes.shape
+    reach = np.maximum(np.rint(_FLOOR_ORDERS * steps / (2 * _BLOCK)), 2).astype(np.int64)
+    wanted = np.minimum(counts // 2 + 2, int(0.48 * points))
+    if speed is None:
+        bins = rfft(level.envelopes.reshape(-1, points), None)
+    else:
+        bins = np.zeros((rows, bands, wanted.max()), np.complex64)
+        cells, step = grid_sizes(wanted), spectrum.length / points
+        for size in np.unique(cells).tolist():
+            alike = cells == size
+            top, rates = int(wanted[alike].max()), speed[alike]
+            for band in range(bands):
+                values = level.envelopes[alike, band]
+                bins[alike, band, :top] = transform_by_angle(
+                    values, step, spectrum.size, rates, size, top
+                )
+    parts = bins.view(np.float32).reshape(rows, bands, -1)
+    _over_floor(parts, wanted, reach, level.bands.start, ratios)
+
+
+def ratios(
+    spectrum: Transform,
+    bands: Bank,
+    fr: np.ndarray,
+    speed: np.ndarray | None,
+    max_order: float | np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return ``(rows, bands, half bins)`` of power over the floor, and `bins_an_order`."""
+    steps = bins_an_order(spectrum, fr, speed)
+    counts = np.ceil(max_order * steps).astype(np.int64) + 2
+    out = np.empty((len(fr), len(bands), counts.max()), np.float32)
+    for level in levels(spectrum, bands):
+        fill_ratios(level, spectrum, speed, steps, counts, out)
+    return out, steps
+
+
+@lru_cache(maxsize=64)
+def _plan(bands: Bank, length: int, fs: float) -> list[tuple[slice, np.ndarray, int, int]]:
+    low, high = np.array([bands.low, bands.high]) * (length / fs)
+    changes = np.flatnonzero(np.abs(np.diff(high - low)) > 0.01) + 1
+    cuts = sorted({0, *changes.tolist(), bands.whitened, len(bands)})
+    plan = []
+    for run in map(slice, cuts[:-1], cuts[1:]):
+        width = max(int((high - low)[run.start]), 4)
+        points = width + min(width, round(_HEADROOM * length / fs))
+        # Factors of two transform fastest.
+        points = 8 * fft.next_fast_len(-(-points // 8), real=True)
+        plan.append((run, low[run].astype(np.int64), width, points))
+    return plan
+
+
+@inline
+def _floors(power: np.ndarray, count: int, reach: int, sums: np.ndarray, out: np.ndarray) -> None:
+    """Write the geometric mean of the blocks within ``reach`` of each block to ``out``."""
+    # A float's bits, read as an integer, are its logarithm to within 6%; and so back again.
+    bits, result = power.view(np.int32), out.view(np.int32)
+    blocks = max(count // _BLOCK, 1)
+    for block in range(blocks):
+        total = 0
+        for i in range(_BLOCK):
+            total += bits[np.uint64(block * _BLOCK + i)]
+        sums[block + 1] = sums[block] + total
+    for block in range(blocks + 1):
+        first, stop = max(block - reach, 0), min(block + reach + 1, blocks)
+        result[block] = (sums[np.uint64(stop)] - sums[np.uint64(first)]) / (_BLOCK * (stop - first))
+
+
+@inline
+def _power(parts: np.ndarray, count: int, power: np.ndarray) -> None:
+    for i in range(count):
+        power[i] = parts[2 * i] ** 2 + parts[2 * i + 1] ** 2 + np.float32(1e-25)
+    # The mean is gone, and would drag the floor down.
+    power[0] = power[1]
+    power[count:_BLOCK] = power[1]
+
+
+@jit
+def _cut_tones(parts: np.ndarray, reach: int, whitened: np.ndarray, coloured: np.ndarray) -> None:
+    count = whitened.shape[1] // 2
+    power, floors, limits = np.ones((3, count + _BLOCK), np.float32)
+    sums = np.zeros(count // _BLOCK + 2, np.int64)
+    for row in range(len(parts)):
+        values, white, colour = parts[row], whitened[row], coloured[row]
+        _power(values, count, power)
+        _floors(power, count, reach, sums, floors)
+        for block in range(count // _BLOCK + 1):
+            for i in range(_BLOCK):
+                limits[np.uint64(block * _BLOCK + i)] = np.float32(_TONE) * floors[block]
+        for i in range(count):
+            gain = np.float32(1) / np.sqrt(max(power[i], limits[i]))
+            x, y, level = gain * values[2 * i], gain * values[2 * i + 1], np.sqrt(limits[i])
+            white[2 * i], white[2 * i + 1] = x, y
+            colour[2 * i], colour[2 * i + 1] = level * x, level * y
+
+
+@jit
+def _move_down(parts: np.ndarray, starts: np.ndarray, width: int, points: int) -> np.ndarray:
+    moved = np.empty((len(parts) * len(starts), 2 * points), np.float32)
+    for row in range(len(parts)):
+        for band, start in enumerate(starts):
+            values, out = (
+                parts[row, 2 * start : 2 * (start + width)],
+                moved[row * len(starts) + band],
+            )
+            for i in range(len(values)):
+                out[i] = values[i]
+            out[len(values) :] = 0
+    return moved
+
+
+@jit
+def _envelopes(parts: np.ndarray, inside: int, blank: int) -> np.ndarray:
+    envelopes = np.empty((len(parts), parts.shape[1] // 2), np.float32)
+    for row in range(len(parts)):
+        values, out = parts[row, 2 * blank :], envelopes[row, blank : inside - blank]
+        total = np.float32(1e-20)
+        for i in range(len(out)):
+            out[i] = np.sqrt(values[2 * i] ** 2 + values[2 * i + 1] ** 2)
+            total += out[i]
+        scale = np.float32(len(out)) / total
+        for i in range(len(out)):
+            out[i] = out[i] * scale - np.float32(1)
+        envelopes[row, :blank] = 0
+        envelopes[row, inside - blank :] = 0
+    return envelopes
+
+
+@jit
+def _over_floor(
+    parts: np.ndarray, wanted: np.ndarray, reach: np.ndarray, first: int, ratios: np.ndarray
+) -> None:
+    power, floors, scales = np.ones((3, wanted.max() + 2 * _BLOCK), np.float32)
+    sums = np.zeros(len(power) // _BLOCK + 2, np.int64)
+    for row in range(len(parts)):
+        count = wanted[row]
+        for band in range(parts.shape[1]):
+            z, out = parts[row, band], ratios[row, first + band]
+            _power(z, count, power)
+            _floors(power, count, reach[row], sums, floors)
+            for block in range(count // _BLOCK + 1):
+                scale = np.float32(1 / _MEAN) / floors[block]
+                for i in range(_BLOCK):
+                    scales[np.uint64(block * _BLOCK + i)] = scale
+            pairs = min(count - 1, len(out) // 2)
+            for i in range(pairs):
+                out[2 * i] = power[i] * scales[i]
+                # The difference of two neighbours recovers a line that falls between them.
+                step = (z[2 * i + 2] - z[2 * i]) ** 2 + (z[2 * i + 3] - z[2 * i + 1]) ** 2
+                out[2 * i + 1] = step * np.float32(0.5) * scales[i]
+            out[:2] = 1
+            out[2 * pairs :] = 1

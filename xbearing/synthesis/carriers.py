@@ -1,0 +1,246 @@
+"""Make each training signal a carrier of its own: a healthy window, as on another day."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xbearing import kernels
+from xbearing.defects import DEFECTS
+from xbearing.kernels.batch import Batch
+from xbearing.synthesis.draws import Draws
+from xbearing.synthesis.injection import add_impacts
+from xbearing.synthesis.model import Impacts
+from xbearing.synthesis.nuisances import Nuisances
+from xbearing.synthesis.trains import cosine
+
+# Gains and noise levels are constant in each of so many even cells of frequency.
+_CELLS = 128
+# A harmless train this near to a defect's order would be that defect, under a wrong label.
+_CLEARANCE = {"outer": 0.045, "inner": 0.045, "ball": 0.045, "cage": 0.02}
+
+
+def make_carriers(
+    recorded: "kernels.analytic.Transform",
+    sources: np.ndarray,
+    rows: Batch,
+    nuisances: Nuisances,
+    defects: Sequence[str],
+    seed: int,
+) -> Batch:
+    """Return ``rows`` with new samples, each made from its row, ``sources``, of ``recorded``."""
+    signals = _remix(recorded, sources, rows, nuisances, seed)
+    chances = Draws(rows.position, seed, "nuisances")
+    for name, change in _CHANGES.items():
+        size = _sizes(nuisances, name, chances)
+        if (chosen := np.flatnonzero(size)).size:
+            part = replace(
+                rows,
+                raw=rows.raw[: len(chosen)],
+                values={key: value[chosen] for key, value in rows.values.items()},
+                speed=None if rows.speed is None else rows.speed[chosen],
+            )
+            draws = Draws(rows.position[chosen], seed, name)
+            change(_Change(signals, chosen, part, size[chosen], draws, defects))
+    raw = kernels.rows.readable(signals)
+    mean, std = kernels.rows.moments(raw)
+    return replace(rows, raw=raw, mean=mean, std=std)
+
+
+def _sizes(nuisances: Nuisances, name: str, draws: Draws) -> np.ndarray:
+    """Return the size of a change for each row: 0 where it does not happen."""
+    chance, least, most = getattr(nuisances, name)
+    happens, size = draws.uniform(name, count=2).T
+    return np.asarray((happens < chance) * least * (most / least) ** size)
+
+
+def _remix(
+    recorded: "kernels.analytic.Transform",
+    sources: np.ndarray,
+    rows: Batch,
+    nuisances: Nuisances,
+    seed: int,
+) -> np.ndarray:
+    """Renew part of the randomness, add noise, and mount the sensor differently."""
+    draws = Draws(rows.position, seed, "remix")
+    frequency = (np.arange(_CELLS, dtype=np.float32) + 1) / (2 * _CELLS)
+    slope, tilt, *shapes = draws.uniform("colours", count=8).astype(np.float32).T[..., np.newaxis]
+    log_frequency = np.log(10 * frequency)
+    noise_power = np.exp(log_frequency * np.minimum(3 * slope - 2, 0))
+    level = rows.size * _sizes(nuisances, "noise", draws) ** 2 / noise_power.mean(axis=1)
+    log_gain = log_frequency * (0.8 * tilt - 0.4)
+    for peak, width, height in (shapes[:3], shapes[3:]):
+        detuning = (frequency - 0.02 - 0.43 * peak) / (0.005 + 0.055 * width)
+        log_gain += (1.6 * height - 0.6) / (1 + detuning**2)
+    log_gain *= np.log(np.maximum(_sizes(nuisances, "mounting", draws), 1))[:, np.newaxis]
+    # A turn of every phase gives another waveform with the same envelope.
+    gain = np.exp(log_gain) * np.exp(2j * np.pi * draws.uniform("phase", count=1))
+
+    own = Draws(np.column_stack([rows.position, rows.channel]), seed, "noise")
+    parts = own.normal("noise", 2 * recorded.bins.shape[1]).astype(rows.dtype, copy=False)
+    kernels.carriers.remix(
+        recorded.bins.view(rows.dtype),
+        sources,
+        _sizes(nuisances, "renewal", draws),
+        noise_power * level[:, np.newaxis],
+        gain,
+        parts,
+    )
+    return kernels.fourier.irfft(parts.view(recorded.bins.dtype), recorded.length, rows.size)
+
+
+@dataclass(frozen=True)
+class _Change:
+    """The ``chosen`` rows of ``signals``, which get one change, and the means to make it."""
+
+    signals: np.ndarray
+    chosen: np.ndarray
+    rows: Batch
+    size: np.ndarray
+    draws: Draws
+    defects: Sequence[str]
+
+    def twice_mains(self) -> np.ndarray:
+        return np.where(self.draws.uniform("grid") < 0.5, 100.0, 120.0)
+
+    def wave(
+        self, heights: np.ndarray, rate: np.ndarray, *, by_shaft: bool, modulate: bool = False
+    ) -> None:
+        """Lay harmonics of random phase and relative ``heights``, at an order or a rate in Hz."""
+        rows, count = self.rows, heights.shape[-1]
+        hertz = rate * rows.fr if by_shaft else rate
+        lines = np.zeros((len(rate), count + 1), np.complex64)
+        heights = heights * (np.arange(1, count + 1) * hertz[:, np.newaxis] < rows.fs / 2)
+        heights /= np.sqrt(2 * np.sum(heights**2, axis=1, keepdims=True)) + 1e-30
+        heights *= self.size[:, np.newaxis]
+        phases = self.draws.uniform("phases", count=count)
+        lines.real[:, 1:], lines.imag[:, 1:] = (heights * cosine(phases, 1, q) for q in (0, 0.25))
+        periods = kernels.fourier.irfft(lines, 256 if count <= 3 else 4096)
+        varying = by_shaft and rows.speed is not None
+        speed = rows.speed if varying and rows.speed is not None else np.ones((1, 1))
+        rates = (rate if varying else hertz) / rows.fs
+        kernels.carriers.lay_waves(self.signals, self.chosen, periods, rates, speed, modulate)
+
+    def train(self, order: np.ndarray, *, by_shaft: bool = True, depth: float = 0.0) -> None:
+        """Lay ringing impacts, which the shaft modulates by up to ``depth``."""
+        rows, draws = self.rows, self.draws
+        count = int((order * rows.revolutions).max()) + 2
+        cycles = np.arange(-1, count) + draws.uniform("phase", count=1)
+        angles = cycles / order[:, np.newaxis]
+        spread = draws.uniform("spread", 0, 0.3, 1)
+        heights = np.exp(spread * draws.normal("heights", count + 1))
+        turning = cosine(angles, 1, draws.uniform("load phase"))
+        heights *= 1 + np.maximum(draws.uniform("depth", -depth, depth, 1), 0) * turning
+        power = self.size**2
+        for name in self.defects:
+            power *= np.abs(order / DEFECTS[name].order(rows.values) - 1) > _CLEARANCE[name]
+        pulses, lengths = self.ringing(order * rows.fr / rows.fs)
+        impacts = Impacts(angles, heights, pulses, np.arange(len(rows)), lengths, power)
+        self.strike(impacts, by_shaft=by_shaft)
+
+    def ringing(self, rate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a pulse of unit energy for each row, which dies away at a rate in a sample."""
+        pitch = self.draws.uniform("pitch", 0.015**0.5, 0.4**0.5, 1) ** 2
+        damping = self.draws.log_uniform("damping", 0.01, 0.6, 1)
+        damping = np.maximum(damping, 4 * rate[:, np.newaxis] / (2 * np.pi * pitch))
+        return kernels.impacts.damped_pulses(pitch, damping, np.ones_like(pitch), self.rows.dtype)
+
+    def strike(self, impacts: Impacts, *, by_shaft: bool = False) -> None:
+        rows = self.rows if by_shaft else replace(self.rows, speed=None)
+        signals, ones = self.signals[self.chosen], np.ones(len(rows))
+        add_impacts(impacts, rows, signals, ones, 0 * ones, signals)
+        self.signals[self.chosen] = signals
+
+
+def _falling(change: _Change, count: int, power: float | np.ndarray) -> np.ndarray:
+    return np.asarray(
+        change.draws.uniform("heights", count=count) / np.arange(1, count + 1) ** power
+    )
+
+
+def _hum(change: _Change) -> None:
+    heights = _falling(change, 24, change.draws.uniform("fall", 0.3, 2, 1))
+    change.wave(heights, change.twice_mains() / 2, by_shaft=False)
+
+
+def _unbalance(change: _Change) -> None:
+    change.wave(_falling(change, 3, 1), np.ones(len(change.rows)), by_shaft=True)
+
+
+def _gear(change: _Change) -> None:
+    rows, draws = change.rows, change.draws
+    teeth = np.rint(draws.log_uniform("teeth", 12, np.clip(0.4 * rows.fs / rows.fr, 13, 200)))
+    second, near, far = draws.uniform("heights", count=3).T
+    sidebands = np.column_stack([0.15 * far, 0.5 * near, np.ones_like(far), 0.5 * near, 0.15 * far])
+    heights = np.zeros((len(rows), 402))
+    for harmonic, height in ((1, 1), (2, np.maximum(1.4 * second - 0.7, 0)[:, np.newaxis])):
+        places = harmonic * teeth.astype(int)[:, np.newaxis] + np.arange(-3, 2)
+        np.put_along_axis(heights, places, height * sidebands, 1)
+    change.wave(heights, np.ones(len(rows)), by_shaft=True)
+
+
+def _rub(change: _Change) -> None:
+    change.wave(_falling(change, 3, 0.5), np.ones(len(change.rows)), by_shaft=True, modulate=True)
+
+
+def _vanes(change: _Change) -> None:
+    vanes = np.floor(change.draws.uniform("vanes", 3, 13))
+    change.wave(_falling(change, 2, 2), vanes, by_shaft=True, modulate=True)
+
+
+def _magnetic_pull(change: _Change) -> None:
+    change.wave(_falling(change, 2, 2), change.twice_mains(), by_shaft=False, modulate=True)
+
+
+def _race_lines(change: _Change) -> None:
+    races = [
+        DEFECTS[d].order(change.rows.values) for d in change.defects if d in ("outer", "inner")
+    ]
+    if races:
+        order = np.choose(change.draws.uniform("race", 0, len(races)).astype(int), races)
+        order = order * (1 + 0.005 * change.draws.normal("order error"))
+        # A line's power over the floor grows with the window's samples, and with the depth squared.
+        faint = replace(change, size=np.sqrt(4 * change.size / change.rows.size))
+        faint.wave(_falling(change, 3, 0.5), order, by_shaft=True, modulate=True)
+
+
+def _knock(change: _Change) -> None:
+    rows = change.rows
+    pulses, lengths = change.ringing(np.full(len(rows), 12 / rows.size))
+    heights = (change.size / np.abs(pulses).max(axis=1))[:, np.newaxis]
+    angles = (change.draws.uniform("time") * rows.revolutions)[:, np.newaxis]
+    change.strike(Impacts(angles, heights, pulses, np.arange(len(rows)), lengths))
+
+
+def _glitches(change: _Change) -> None:
+    most, draws = 8, change.draws
+    places = draws.uniform("places", 0, change.rows.size, most).astype(int)
+    heights = draws.normal("heights", most) * (np.arange(most) < draws.uniform("count", 0, most, 1))
+    change.signals[change.chosen[:, np.newaxis], places] += heights * change.size[:, np.newaxis]
+
+
+def _tap(change: _Change) -> None:
+    change.train(np.ceil(3 * change.draws.uniform("count") ** 2))
+
+
+def _belt(change: _Change) -> None:
+    change.train(change.draws.uniform("order", 0.25, 0.95))
+
+
+def _spikes(change: _Change) -> None:
+    change.train(change.twice_mains() / change.rows.fr, by_shaft=False)
+
+
+def _beat(change: _Change) -> None:
+    highest = np.clip(0.02 * change.rows.fs / change.rows.fr, 1.3, 12)
+    change.train(change.draws.log_uniform("order", 1.2, highest), depth=1)
+
+
+_CHANGES: dict[str, Callable[[_Change], None]] = {
+    change.__name__.lstrip("_"): change
+    for change in (
+        *(_race_lines, _rub, _vanes, _magnetic_pull),
+        *(_hum, _unbalance, _gear),
+        *(_knock, _glitches, _tap, _belt, _spikes, _beat),
+    )
+}

@@ -1,0 +1,253 @@
+"""A synthetic data set on which a model learns to name real faults."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import xarray as xr
+
+from xbearing import kernels
+from xbearing.analysis.bands import DEFAULT_BAND, USABLE_BAND, check_band, check_resolvable
+from xbearing.bridge.apply import TASK_BYTES, Invalid, Problem, float_dtype
+from xbearing.bridge.metadata import Signal
+from xbearing.bridge.results import provenance
+from xbearing.errors import InputError, check_count
+from xbearing.kernels.batch import Batch
+from xbearing.synthesis.carriers import make_carriers
+from xbearing.synthesis.draws import Draws, resolve_seed
+from xbearing.synthesis.hann import HannPulse
+from xbearing.synthesis.injection import BATCH_SAMPLES, Injection
+from xbearing.synthesis.model import FaultModel
+from xbearing.synthesis.nuisances import Nuisances
+from xbearing.synthesis.parameters import describe, variants, with_fields
+from xbearing.synthesis.resonant import Resonant
+from xbearing.synthesis.screening import too_few_revolutions, unlabelled_faults
+from xbearing.synthesis.synthesize import (
+    DEFAULT_FAULTS,
+    check_faults,
+    check_model,
+    healthy_signal,
+    run_injection,
+    sweep_shape,
+)
+from xbearing.synthesis.visibility import Visible
+
+# Real faults stray further from their nominal orders, are modulated more deeply, and come and go
+# more than Resonant's own defaults have it.
+DEFAULT_MODEL = Resonant(
+    snr_db=(-8, 28),
+    order_error=0.016,
+    unbalance=(0, 1),
+    intermittency=(0.2, 1.8),
+    own_resonances=0.7,
+)
+DEFAULT_EXAMPLES = 3000
+_LOWEST_RESONANCE = 450.0
+# Fewer healthy samples than this do not tell a machine's spectrum and lines.
+LEAST_SAMPLES = 8192
+_ONE_EXAMPLE = ("channel", "component")
+
+
+def training_set(
+    data: xr.DataArray | xr.Dataset,
+    faults: str | Sequence[str] = DEFAULT_FAULTS,
+    examples: int | None = None,
+    band: tuple[float, float] | None = DEFAULT_BAND,
+    model: FaultModel = DEFAULT_MODEL,
+    nuisances: Nuisances | None = Nuisances(),  # noqa: B008 (it is frozen)
+    seed: int | None = None,
+    *,
+    replicas: int | None = None,
+    invalid: Invalid = "raise",
+    dtype: npt.DTypeLike = np.float32,
+    variable: Hashable | None = None,
+    dim: Hashable = "time",
+) -> xr.Dataset:
+    """Make labelled signals to train a model on, from healthy windows.
+
+    Each replica of a window is a new carrier, with its own harmless changes. Every class is
+    injected into that same carrier, so that only the impacts tell the classes apart.
+
+    Parameters
+    ----------
+    data
+        Healthy windows. Windows that plainly show a race fault are refused, unless they have the
+        coordinate ``fault="normal"``.
+    faults
+        As for ``synthesize``.
+    examples
+        The least number of signals of each class. None means 3,000.
+    band
+        In Hz: where every fault is to show. The default is that of ``order_spectrum``; where it
+        would pass Nyquist it is lowered, and the attr ``band`` says how. None lets a fault ring
+        anywhere, for a model that looks everywhere, as through ``band_spectra``.
+    model
+        A ``FaultModel``; by default ``Resonant``, with wider ranges than its own defaults.
+        Impacts too faint to show are lifted until they do.
+    nuisances
+        None takes the windows as they are.
+    seed
+        One seed gives the same values for any chunking. None draws one and records it.
+    replicas
+        In place of ``examples``: the signals of each class for each window, which must not change
+        as a store grows.
+    invalid, dtype, variable, dim
+        As for ``synthesize``.
+
+    Returns
+    -------
+    xarray.Dataset
+        Laid out as that of ``synthesize``. The coordinate ``visible_snr_db`` says how plainly each
+        fault shows, and ``lift_db`` by how much it was lifted.
+
+    See Also
+    --------
+    synthesize : The published method, with no nuisances.
+    Nuisances : The harmless changes.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> healthy = xb.tutorial.healthy_machine(windows=8, size=4096)
+    >>> dict(healthy.bearing.training_set(examples=20, seed=0).signal.sizes)
+    {'fault': 4, 'replica': 3, 'window': 8, 'time': 4096}
+    """
+    signal = healthy_signal(data, variable, dim)
+    faults, model = check_faults(faults), check_model(model)
+    if nuisances is not None and not isinstance(nuisances, Nuisances):
+        raise InputError(f"nuisances must be Nuisances(...) or None, not {nuisances!r}.")
+    if band is not None:
+        band = check_band(band, signal.fs, adapt=True)
+        check_resolvable(signal, band[1] - band[0])
+    replicas = _replicas(signal, examples, replicas)
+    injection = TrainingInjection(
+        faults,
+        tuple(Visible(_ringing_in(each, band, signal.fs), band) for each in variants(model)),
+        sweep_shape(model),
+        resolve_seed(seed),
+        center=True,
+        nuisances=nuisances,
+        screened="fault" not in signal.coords and "fault" not in signal.attrs,
+    )
+    history = provenance(
+        signal, "training_set", faults=faults, replicas=replicas, band=band, seed=injection.seed
+    )
+    history |= {"model": describe(model), "nuisances": describe(nuisances) if nuisances else "null"}
+    if band is not None:
+        history["band"] = list(band)
+    signal = _with_room_for(len(faults) * float_dtype(dtype).itemsize, signal)
+    return run_injection(injection, signal, model, replicas, history, invalid, dtype)
+
+
+@dataclass(frozen=True)
+class TrainingInjection(Injection):
+    """The kernel of ``training_set``."""
+
+    nuisances: Nuisances | None
+    screened: bool
+
+    @property
+    def needs(self) -> list[str]:
+        return super().needs or ["fr"]
+
+    def problems(self, carriers: Batch) -> Iterator[Problem]:
+        yield too_few_revolutions(carriers)
+        yield from super().problems(carriers)
+        if self.screened:
+            yield from unlabelled_faults(carriers, self.defects)
+
+    def __call__(self, carriers: Batch, out: dict[str, np.ndarray], **wanted: np.ndarray) -> None:
+        windows = carriers
+        # Few windows make one batch of several replicas, where their rows follow each other.
+        adjoining = out["signal"][0].flags.c_contiguous and not self.sweep
+        step = max(BATCH_SAMPLES // windows.raw.size, 1) if adjoining else 1
+        for first in range(0, len(wanted["replica"]), step):
+            replicas = wanted["replica"][first : first + step]
+            carriers = self._carriers(windows, replicas)
+            for (i, _, *swept), fault, _, model in self.variants(
+                wanted | {"replica": replicas[:1]}
+            ):
+                place: Any = (i, slice(first, first + step), *swept)
+                rows = {
+                    name: array[place].reshape(len(carriers), *array.shape[len(place) + 1 :])
+                    for name, array in out.items()
+                }
+                draws = Draws(carriers.position, self.seed, "training_set", fault)
+                self.inject(fault, model, carriers, draws, rows)
+                rows["carrier_std"][:] = np.tile(windows.std, len(replicas))
+
+    def _carriers(self, windows: Batch, replicas: np.ndarray) -> Batch:
+        sources = np.tile(np.arange(len(windows)), len(replicas))
+        rows = replace(
+            windows,
+            raw=np.broadcast_to(windows.raw[0], (len(sources), windows.size)),
+            mean=windows.mean[sources],
+            std=windows.std[sources],
+            values={name: value[sources] for name, value in windows.values.items()},
+            speed=None if windows.speed is None else windows.speed[sources],
+            position=np.column_stack([windows.position[sources], replicas.repeat(len(windows))]),
+            channel=windows.channel[sources],
+        )
+        if self.nuisances is None:
+            return replace(rows, raw=kernels.rows.readable(windows.raw[sources]))
+        recorded = windows.transform()
+        return make_carriers(recorded, sources, rows, self.nuisances, self.defects, self.seed)
+
+
+def _replicas(signal: Signal, examples: int | None, replicas: int | None) -> int:
+    if examples is not None and replicas is not None:
+        raise InputError("examples and replicas both give the training set's size. Pass one.")
+    sizes = signal.source.sizes
+    windows = math.prod(n for dim, n in sizes.items() if dim not in (signal.dim, *_ONE_EXAMPLE))
+    if replicas is not None:
+        return replicas
+    if windows * signal.size < LEAST_SAMPLES:
+        raise InputError(
+            f"{signal.name} has {windows * signal.size} samples in all: too little to tell what is "
+            f"healthy. Record at least {LEAST_SAMPLES}, better ten seconds."
+        )
+    return -(
+        -check_count("examples", DEFAULT_EXAMPLES if examples is None else examples) // windows
+    )
+
+
+def _ringing_in(model: FaultModel, band: tuple[float, float] | None, fs: float) -> FaultModel:
+    """Return a model that rings within the band, or refuse one that was told not to."""
+    unset = isinstance(model, Resonant) and model.resonance is None
+    if band is None:
+        anywhere = min(_LOWEST_RESONANCE, 0.02 * fs), USABLE_BAND * fs
+        return with_fields(model, {"resonance": anywhere} if unset else {})
+    low, high = band
+    if unset:
+        # The band's filter is 6 dB down at its edges.
+        margin = 0.04 * (high - low)
+        return with_fields(model, {"resonance": (low + margin, high - margin)})
+    own = None
+    if isinstance(model, Resonant | HannPulse):
+        own = model.resonance if isinstance(model, Resonant) else model.band
+    if own is not None and not low <= (own[0] + own[1]) / 2 <= high:
+        raise InputError(
+            f"The model rings from {own[0]:g} to {own[1]:g} Hz, mostly outside the band of "
+            f"{low:g} to {high:g} Hz in which faults are to show. Pass band={own}, or band=None."
+        )
+    return model
+
+
+def _with_room_for(bytes_a_sample: int, signal: Signal) -> Signal:
+    """Cut chunks so small that one task gives all classes, and so makes their carrier once."""
+    source = signal.source
+    if source.chunks is None or "window" not in source.dims:
+        return signal
+    largest = {dim: max(sizes) for dim, sizes in source.chunksizes.items() if dim != signal.dim}
+    room = (
+        TASK_BYTES
+        * largest["window"]
+        // (bytes_a_sample * signal.size * math.prod(largest.values()))
+    )
+    parts = -(-largest["window"] // max(room, 1))
+    if parts == 1:
+        return signal
+    return replace(signal, source=source.chunk(window=-(-largest["window"] // parts)))
