@@ -1,4 +1,4 @@
-"""Measure the Zarr writer: python store.py {scaling,graph,codecs,chunks,speed}."""
+"""Measure the Zarr writer: python store.py {scaling,append,graph,speed}."""
 
 import argparse
 import multiprocessing
@@ -9,18 +9,15 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
 import zarr
-from timing import Case, best_times, report
-from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
+from timing import Case, report
 
 import xbearing as xb
-from xbearing.store import layout
 
 SIZE = 12_000
 # 12 MB of carriers.
@@ -86,9 +83,17 @@ def timed_write(folder, plain):
     seconds = time.perf_counter() - started
     stored = sum(file.stat().st_size for file in target.rglob("*") if file.is_file())
     shutil.rmtree(target)
+    return seconds, peak_megabytes(), stored / 1e6
+
+
+def peak_megabytes():
     # Linux's figure for this program alone: getrusage would count the parent's peak too.
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-    return seconds, peak / 1e6, stored / 1e6
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def scaling(folder, gigabytes):
@@ -99,14 +104,55 @@ def scaling(folder, gigabytes):
         write_archive(folder / str(size) / "healthy", windows)
         output = windows * 4 * REPLICAS * SIZE * 4
         for writer in ("xbearing", "xarray"):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                job = pool.submit(timed_write, folder / str(size), writer == "xarray")
-                seconds, peak, stored = job.result()
+            seconds, peak, stored = in_new_process(
+                timed_write, folder / str(size), writer == "xarray"
+            )
             print(
                 f"| {output / 1e9:.2f} | {writer} | {seconds:.1f} | {output / 1e6 / seconds:.0f} "
                 f"| {peak:.0f} | {stored:.0f} |",
                 flush=True,
             )
+
+
+def daily(files, store):
+    """The script that is run each day over a growing folder."""
+    healthy = xb.open_archive(files, SIZE, fs=SIZE, fr=30).bearing.assign(
+        geometry=xb.tutorial.GEOMETRY
+    )
+    synthetic = healthy.bearing.synthesize(replicas=REPLICAS, seed=0)
+    synthetic.bearing.to_zarr(store, append="window", progress=False)
+
+
+def timed_day(folder):
+    """Return the seconds that the script takes after a warm-up, and the process's peak MB."""
+    shutil.rmtree(folder / "warm-up", ignore_errors=True)
+    daily(folder / "files/0000.npy", folder / "warm-up")
+    started = time.perf_counter()
+    daily(folder / "files", folder / "store")
+    return time.perf_counter() - started, peak_megabytes()
+
+
+def append(folder, gigabytes):
+    """Write a store from 100 files, and then add one file on each of five days."""
+    print("| Store GB | Write s | Peak MB | Append 1%, s | Share | Peak MB |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    for size in gigabytes:
+        windows, days = round(size * 1e7 / (4 * REPLICAS * SIZE * 4)), []
+        (folder / "files").mkdir()
+        for number in range(105):
+            healthy = xb.tutorial.healthy_machine(windows, SIZE, seed=number)
+            np.save(folder / f"files/{number:04}.npy", healthy.values.ravel())
+            if number >= 99:
+                days.append(in_new_process(timed_day, folder))
+        (first, peak), (seconds, peaks) = days[0], np.transpose(days[1:])
+        print(
+            f"| {windows * 400 * REPLICAS * SIZE * 4 / 1e9:.1f} | {first:.1f} | {peak:.0f} "
+            f"| {min(seconds):.2f} to {max(seconds):.2f} "
+            f"| {np.mean(seconds) / first:.1%} | {max(peaks):.0f} |",
+            flush=True,
+        )
+        for name in ("files", "store"):
+            shutil.rmtree(folder / name)
 
 
 class FirstGraph(Exception):
@@ -123,7 +169,7 @@ def graph(folder):
     write_ours(xb.tutorial.healthy_machine(2).chunk(), folder / "warm-up")
     print("| Chunk MB | Replicas | Open, synthesize, spectrum, s | Until to_zarr computes, s |")
     print("|--:|--:|--:|--:|")
-    for chunk, replicas in ((1300, 1), (1300, REPLICAS), (CHUNK, 1)):
+    for chunk, replicas in ((2796, 1), (2796, REPLICAS), (20_000, 1), (1300, 1), (CHUNK, 1)):
         path = folder / f"{chunk}-{replicas}"
         zarr.open_group(path).create_array(
             "vibration",
@@ -149,59 +195,16 @@ def graph(folder):
         )
 
 
-def codecs():
-    """Encode and decode signals in memory, in the writer's chunks."""
-    signals = ready_made(xb.tutorial.healthy_machine(CHUNK, SIZE))
-    choices = {
-        "None": [],
-        "Zstandard, Zarr's default": [ZstdCodec()],
-        "Blosc LZ4, byte shuffle": [BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")],
-        "Blosc LZ4, bit shuffle": [BloscCodec(cname="lz4", clevel=5, shuffle="bitshuffle")],
-        "Blosc Zstandard 1, byte shuffle": [BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")],
-    }
-    print("| Codec | Stored share | Write MB/s | Read MB/s |\n|---|--:|--:|--:|")
-    for name, compressors in choices.items():
-        array = zarr.create_array(
-            {},
-            data=signals,
-            chunks=(25, SIZE),
-            shards=signals.shape,
-            compressors=[*compressors, Crc32cCodec()],
-        )
-        times = best_times(partial(array.__setitem__, ..., signals), partial(np.asarray, array))
-        write, read = (signals.nbytes / 1e6 / seconds for seconds in times)
-        print(f"| {name} | {array.nbytes_stored() / array.nbytes:.2f} | {write:.0f} | {read:.0f} |")
-
-
-def read_epoch(path):
-    return sum(examples.nbytes for examples, _ in xb.batches(xr.open_zarr(path), 256, seed=0))
-
-
-def chunks(folder):
-    """Write with other chunks than the writer's own, and read each store in shuffled batches."""
-    healthy, target = write_archive(folder / "healthy", CHUNK), folder / "target"
-    megabytes = healthy.nbytes * 4 * REPLICAS / 1e6
-    print("| Chunk MB | Write MB/s | Shuffled read MB/s |\n|--:|--:|--:|")
-    for power in (18, 20, 22):
-        with mock.patch.object(layout, "CHUNK_BYTES", 2**power):
-            write, read = best_times(
-                partial(write_ours, healthy, target), partial(read_epoch, target)
-            )
-        size = np.prod(xr.open_zarr(target).signal.encoding["chunks"]) * 4 / 1e6
-        print(f"| {size:.2f} | {megabytes / write:.0f} | {megabytes / read:.0f} |", flush=True)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["scaling", "graph", "codecs", "chunks", "speed"])
+    parser.add_argument("what", choices=["scaling", "append", "graph", "speed"])
     parser.add_argument("--gigabytes", type=float, nargs="+", default=[0.8, 8])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         measurements = {
             "scaling": partial(scaling, Path(scratch), arguments.gigabytes),
+            "append": partial(append, Path(scratch), arguments.gigabytes),
             "graph": partial(graph, Path(scratch)),
-            "codecs": codecs,
-            "chunks": partial(chunks, Path(scratch)),
             "speed": lambda: report(cases()),
         }
         measurements[arguments.what]()

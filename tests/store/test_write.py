@@ -253,7 +253,7 @@ def test_a_dataset_from_before_an_overwrite_never_gives_other_values(path):
         labels = {"pump": f"p{n}", "load": float(n), "note": ("window", [f"n{n}"] * 3)}
         # A number that comes and goes, and one that is sometimes a scalar.
         labels |= {"age": ("window", [n] * 3)} if n % 3 == 0 else {}
-        labels |= {"fr": 30.0 + n if n in (3, 4) else ("window", [30.0 + n] * 3)}
+        labels |= {"fr": 30.0 + n if n in (0, 3, 4) else ("window", [30.0 + n] * 3)}
         signal = np.full((3, 2**14), n, "f4")
         return xr.Dataset({"signal": (("window", "time"), signal)}, labels)
 
