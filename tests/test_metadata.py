@@ -147,3 +147,17 @@ def test_a_speed_may_carry_its_unit():
     rpm = xr.DataArray([600, 1200], dims="window", attrs={"units": "rpm"})
     fr = noise(2, 4096).bearing.assign(rpm=rpm).fr
     assert (fr.values.tolist(), fr.units) == ([10, 20], "Hz")
+
+
+def test_units_are_assigned_for_all_channels_or_for_each():
+    signal = noise(4096).expand_dims(channel=["a", "b"])
+    each = signal.bearing.assign(units=xr.DataArray(["mm/s", "g"], {"channel": ["b", "a"]}))
+    assert each.coords["units"].values.tolist() == ["g", "mm/s"]
+    together = each.to_dataset().bearing.assign(units="m/s2").vibration
+    assert together.attrs["units"] == "m/s2"
+    assert "units" not in {*together.coords, *signal.attrs}
+
+
+def test_a_result_without_time_knows_its_windows_size():
+    spectra = noise(8192).bearing.windows(4096).bearing.resample(9000).bearing.order_spectrum()
+    assert spectra.window_size == 3072 == spectra.start[1]

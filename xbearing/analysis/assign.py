@@ -5,11 +5,12 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 import xarray as xr
 
-from xbearing.bridge import metadata
-from xbearing.bridge.metadata import Data
+from xbearing.bridge import clock, metadata
+from xbearing.bridge.metadata import DRIVETRAIN, DRIVETRAIN_ATTRS, Data, Signal
 from xbearing.bridge.results import TIME_ATTRS, label, like, time_coordinate
-from xbearing.errors import MetadataError
-from xbearing.geometry import ORDERS, Geometry
+from xbearing.errors import InputError, MetadataError
+from xbearing.geometry import MAX_CAGE_ORDER, ORDERS, Geometry
+from xbearing.machine import Machine
 
 Value = float | xr.DataArray | None
 
@@ -25,6 +26,8 @@ def assign(
     bpfi: Value = None,
     bsf: Value = None,
     ftf: Value = None,
+    machine: Machine | None = None,
+    units: str | xr.DataArray | None = None,
     variable: Hashable | None = None,
     dim: Hashable = "time",
 ) -> Data:
@@ -35,6 +38,8 @@ def assign(
 
     Parameters
     ----------
+    data
+        The signal.
     fs
         Sampling rate in Hz.
     fr, rpm
@@ -43,8 +48,23 @@ def assign(
         Supplies the four fault orders.
     bpfo, bpfi, bsf, ftf
         Single orders, which override ``geometry``. A DataArray may vary along all but time.
+    machine
+        Several bearings, in place of ``geometry``; each replaces the other. Syntheses, metrics
+        and reports then have the dimension ``component``.
+    units
+        Of the samples, such as ``"g"`` or ``"m/s2"``; a DataArray may vary along ``channel``.
+        Nothing is converted.
     variable, dim
         The variable of a Dataset, and the dimension of the samples.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        A view of ``data``, with the coordinates.
+
+    See Also
+    --------
+    Geometry, Machine
 
     Examples
     --------
@@ -53,6 +73,8 @@ def assign(
     >>> float(samples.bearing.assign(fs=12_000, rpm=1800).fr)
     30.0
     """
+    if units is not None:
+        data = _with_units(data, metadata.pick(data, variable, dim), units)
     if isinstance(data, xr.Dataset) and variable is None:
         # Coordinates belong to the whole Dataset, so any of its signals will do.
         variable = next(iter(metadata.signals_of(data, dim)), None)
@@ -60,25 +82,72 @@ def assign(
     given = metadata.given_values(
         source, geometry, fs=fs, fr=fr, rpm=rpm, bpfo=bpfo, bpfi=bpfi, bsf=bsf, ftf=ftf
     )
+    if machine is not None:
+        data = _with_machine(data, machine, given)
+    elif geometry is not None:
+        data = data.drop_vars(DRIVETRAIN, errors="ignore")
+    elif DRIVETRAIN in data.coords and "component" not in data.coords and given.keys() & ORDERS:
+        raise MetadataError("The signal has a machine. Change an order there, or give geometry=.")
     if fs is not None and _times_follow_another_rate(source, dim, fs):
         first = source[dim].values[0] * source["fs"].values.flat[0] / fs
         data = data.assign_coords(time_coordinate(source.sizes[dim], fs, dim, first))
-        source = metadata.pick(data, variable, dim)
     signal = metadata.read(data, variable, dim, given)
+    if machine is not None:
+        _check_channels(signal, machine)
     _refuse_impossible(signal.values)
 
     time = signal.coords.get(dim)
-    if time is None or metadata.counts_samples(time):
+    if time is None or clock.counts_samples(time):
         first = 0.0 if time is None else float(time[0].values) / signal.fs
         times = time_coordinate(signal.size, signal.fs, dim, first)
     else:
         times = None
     along_time = {k: v for k, v in signal.coords.items() if dim in v.dims and k != dim}
-    result = label(signal, source.variable, signal.attrs, along_time, time=times)
-    clock = result.coords.variables[dim]
-    if clock.dtype.kind in "iuf" and "units" not in clock.attrs:
-        clock.attrs = {**TIME_ATTRS, **clock.attrs}
+    result = label(signal, signal.source.variable, signal.attrs, along_time, time=times)
+    time = result.coords.variables[dim]
+    if time.dtype.kind in "iuf" and "units" not in time.attrs:
+        time.attrs = {**TIME_ATTRS, **time.attrs}
     return like(data, signal, result)
+
+
+def _with_units(data: Data, source: xr.DataArray, units: str | xr.DataArray) -> Data:
+    attrs = {key: value for key, value in source.attrs.items() if key != "units"}
+    data = data.drop_vars("units", errors="ignore").copy(deep=False)
+    if isinstance(units, str):
+        attrs["units"] = units
+    elif isinstance(units, xr.DataArray) and units.dtype.kind in "OUT":
+        data = data.assign_coords(units=metadata.aligned(source, "units", units))
+    else:
+        raise InputError(f"units must be text, such as 'g', or a DataArray of it; not {units!r}.")
+    (data if isinstance(data, xr.DataArray) else data.variables[source.name]).attrs = attrs
+    return data
+
+
+def _with_machine(data: Data, machine: Machine, given: Mapping[str, xr.Variable]) -> Data:
+    if not isinstance(machine, Machine):
+        raise MetadataError(f"machine must be an xbearing.Machine, not {machine!r}.")
+    if given.keys() & ORDERS:
+        raise MetadataError("A machine has its bearings' orders. Pass no geometry or order too.")
+    if "component" in data.coords or "component" in data.dims:
+        raise MetadataError(
+            "The signal already has 'component', which a machine adds. Rename it, or select one "
+            "with drop=True and assign the stated shaft's fr."
+        )
+    data = data.drop_vars(ORDERS, errors="ignore").copy(deep=False)
+    for part in (data, *data.variables.values()) if isinstance(data, xr.Dataset) else (data,):
+        part.attrs = {k: v for k, v in part.attrs.items() if k not in (*ORDERS, "geometry")}
+    return data.assign_coords({DRIVETRAIN: ((), machine.to_json(), DRIVETRAIN_ATTRS)})
+
+
+def _check_channels(signal: Signal, machine: Machine) -> None:
+    if "channel" not in signal.source.dims:
+        return
+    for name, place in zip(machine.bearings, metadata.own_channels(signal, machine), strict=True):
+        if place is None and name in machine.channels:
+            raise MetadataError(
+                f"{signal.name} has no channel {machine.channels[name]!r}, the sensor of {name!r}. "
+                f"Give Machine(channels=) some of {signal.source['channel'].values.tolist()}."
+            )
 
 
 def _times_follow_another_rate(source: xr.DataArray, dim: Hashable, fs: float) -> bool:
@@ -98,8 +167,8 @@ def _refuse_impossible(values: Mapping[str, xr.Variable]) -> None:
     for key in known.keys() & ORDERS:
         # NaN is an order that is unknown, as in the padding of a join.
         orders = known[key].values[~np.isnan(known[key].values)]
-        if not (np.isfinite(orders) & (orders > 0)).all() or (key == "ftf" and (orders >= 1).any()):
+        if not ((orders > 0) & (orders < (MAX_CAGE_ORDER if key == "ftf" else np.inf))).all():
             raise MetadataError(
                 f"No bearing has {key} from {orders.min():g} to {orders.max():g}. Orders are "
-                "positive multiples of the shaft rate, not Hz, and ftf is below 1."
+                "positive multiples of the shaft rate, not Hz; only a planet's ftf passes 1."
             )

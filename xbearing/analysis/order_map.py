@@ -8,7 +8,7 @@ import xarray as xr
 
 from xbearing.analysis.spectra import order_spectrum
 from xbearing.analysis.windows import window_step, windows
-from xbearing.bridge import metadata
+from xbearing.bridge import clock, metadata
 from xbearing.bridge.metadata import Data, Signal
 from xbearing.bridge.results import TIME_ATTRS
 
@@ -61,8 +61,8 @@ def order_map(
 
 
 def _times_at(signal: Signal, samples: np.ndarray) -> xr.Variable:
-    clock = signal.coords.get(signal.dim)
-    if clock is None or metadata.counts_samples(clock):
-        first = 0 if clock is None else clock[0].values
+    time = signal.coords.get(signal.dim)
+    if time is None or clock.counts_samples(time):
+        first = 0 if time is None else time[0].values
         return xr.Variable((signal.dim,), (first + samples) / signal.fs, TIME_ATTRS)
-    return xr.Variable((signal.dim,), clock[samples].to_index(), clock.attrs)
+    return xr.Variable((signal.dim,), time[samples].to_index(), time.attrs)

@@ -11,7 +11,7 @@ import numpy.typing as npt
 import pandas as pd
 import xarray as xr
 
-from xbearing.bridge import metadata
+from xbearing.bridge import clock, metadata
 from xbearing.bridge.apply import TASK_BYTES, even_chunks, float_dtype
 from xbearing.bridge.metadata import Data, Signal
 from xbearing.bridge.results import label, like, provenance, time_coordinate
@@ -113,8 +113,7 @@ def _times(signal: Signal, size: int, fs: float) -> xr.Coordinates:
     if old.dtype.kind in "mM":
         elapsed = pd.to_timedelta(np.rint(np.arange(size) * (1e9 / fs)), "ns")
         return xr.Coordinates({signal.dim: (signal.dim, first + elapsed, old.attrs)})
-    unit = metadata.SECONDS_PER_UNIT.get(str(old.attrs.get("units")), 1)
-    unit = 1 / signal.fs if metadata.counts_samples(old) else unit
+    unit = clock.unit_of(old, signal.fs) or 1.0
     return time_coordinate(size, fs, signal.dim, float(first) * unit)
 
 

@@ -3,15 +3,19 @@
 import json
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
+from xbearing.bridge import clock
+from xbearing.bridge.clock import SECONDS_PER_UNIT as SECONDS_PER_UNIT
+from xbearing.bridge.clock import counts_samples as counts_samples
 from xbearing.errors import InputError, MetadataError, check_positive
 from xbearing.geometry import ORDERS, Geometry, as_geometry
+from xbearing.machine import Machine
 
 Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 
@@ -24,12 +28,9 @@ ATTRS: dict[str, dict[str, str]] = {
     "ftf": {"long_name": "cage order"},
 }
 CONSUMED_ATTRS = (*ATTRS, "geometry")
-SECONDS_PER_UNIT = {
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
-    **dict.fromkeys(("ms", "millisecond", "milliseconds"), 1e-3),
-    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "microsecond", "microseconds"), 1e-6),
-    **dict.fromkeys(("ns", "nanosecond", "nanoseconds"), 1e-9),
-}
+# The scalar coordinate that holds a Machine as JSON. Fleets use the name "machine".
+DRIVETRAIN = "drivetrain"
+DRIVETRAIN_ATTRS = {"long_name": "the machine's bearings, shafts and sensors"}
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,11 @@ class Signal:
             raise MetadataError(
                 f"{self.name} has no shaft rate. "
                 "Set it with .bearing.assign(fr=29.95) in Hz, or rpm=1797."
+            )
+        if DRIVETRAIN in self.coords:
+            raise MetadataError(
+                f"{self.name} has a machine, but this call takes one bearing. "
+                "Choose it with .bearing.assign(geometry=...), and the rate of its own shaft."
             )
         raise MetadataError(
             f"{self.name} has no {name} order. "
@@ -154,11 +160,68 @@ def given_values(
         raise MetadataError("fr (Hz) and rpm both give the shaft rate. Pass one of them.")
     if geometry is not None:
         given = as_geometry(geometry).orders | given
-    values = {key: _aligned(source, key, value) for key, value in given.items()}
+    values = {key: aligned(source, key, value) for key, value in given.items()}
     if "rpm" in values:
         rpm = values.pop("rpm")
         values["fr"] = xr.Variable(rpm.dims, rpm.data / 60)
     return values
+
+
+def machine_of(signal: Signal | xr.DataArray | xr.Dataset) -> Machine | None:
+    """Return the machine that was assigned to a signal, or to the one behind a result."""
+    if DRIVETRAIN not in signal.coords:
+        return None
+    first, *others = set(signal.coords[DRIVETRAIN].values.ravel().tolist())
+    if others:
+        raise MetadataError(
+            "The data join machines that differ. Select those that are alike, or describe them "
+            "all with one .bearing.assign(machine=...)."
+        )
+    return Machine.from_json(first)
+
+
+def component_coords(machine: Machine) -> dict[str, xr.Variable]:
+    """Return ``component``, and along it the orders and ``shaft_ratio``, which multiplies fr."""
+    bearings = machine.bearings.values()
+    return {
+        "component": xr.Variable("component", list(machine.bearings), {"long_name": "bearing"}),
+        "shaft_ratio": xr.Variable(
+            "component", list(machine.ratios.values()), {"long_name": "rate of its shaft over fr"}
+        ),
+        **{
+            name: xr.Variable("component", [each.orders[name] for each in bearings], ATTRS[name])
+            for name in ORDERS
+        },
+    }
+
+
+def per_component(signal: Signal) -> Signal:
+    """Repeat a machine's signal along ``component``, with each bearing's orders and shaft rate.
+
+    The samples are not copied. A signal with no machine, or with ``component``, stays as it is.
+    """
+    machine = None if "component" in signal.coords else machine_of(signal)
+    if machine is None:
+        return signal
+    values = component_coords(machine)
+    names, ratio = values.pop("component"), values.pop("shaft_ratio")
+    if "fr" in signal.values:
+        fr = signal.values["fr"]
+        values["fr"] = fr if (ratio == 1).all() else ratio * compact(fr)
+    source = signal.source.expand_dims(component=names.size).assign_coords(component=names)
+    return replace(signal, source=source, values=values)
+
+
+def own_channels(signal: Signal, machine: Machine) -> list[int | None]:
+    """Return where along ``channel`` each bearing's nearest sensor is; None if it is not there."""
+    if "channel" in signal.coords:
+        labels = np.ravel(signal.coords["channel"].values).tolist()
+    else:
+        labels = list(range(signal.source.sizes.get("channel", 0)))
+    # A file's unnamed columns are "0", "1" and so on, for which people write numbers.
+    places = {str(name): place for place, name in enumerate(labels)}
+    nearest = {name: places.get(str(channel)) for name, channel in machine.channels.items()}
+    return [nearest.get(name) for name in machine.bearings]
 
 
 def compact(value: xr.Variable) -> xr.Variable:
@@ -169,26 +232,6 @@ def compact(value: xr.Variable) -> xr.Variable:
     index = tuple(slice(None) if stride else 0 for stride in array.strides)
     dims = [dim for dim, stride in zip(value.dims, array.strides, strict=True) if stride]
     return value if len(dims) == value.ndim else xr.Variable(dims, array[index])
-
-
-def seconds(time: xr.Variable) -> np.ndarray | None:
-    """Return the seconds since the first time, or None if the unit is unknown."""
-    if time.dtype.kind in "mM":
-        stamps = time.to_index()
-        return np.asarray((stamps - stamps[0]) / np.timedelta64(1, "s"))
-    values = time.values
-    unit = SECONDS_PER_UNIT.get(str(time.attrs.get("units")).strip())
-    if unit is None or values.dtype.kind not in "iuf":
-        return None
-    return np.asarray((values.astype(float) - float(values[0])) * unit)
-
-
-def counts_samples(time: xr.Variable) -> bool:
-    """Tell whether a coordinate merely numbers the samples."""
-    if time.dtype.kind not in "iuf" or "units" in time.attrs:
-        return False
-    first, last = time[[0, -1]].values.tolist()
-    return bool(last - first == time.size - 1)
 
 
 def _describe(source: xr.DataArray) -> str:
@@ -207,7 +250,8 @@ def _from_attrs(
     return [(k, check_positive(f"The attr {k}", v)) for k, v in stated if k not in overrides]
 
 
-def _aligned(source: xr.DataArray, key: str, value: Any) -> xr.Variable:
+def aligned(source: xr.DataArray, key: str, value: Any) -> xr.Variable:
+    """Return a positive number, or a DataArray laid out as ``source`` is."""
     if not isinstance(value, xr.DataArray):
         if np.ndim(value):
             raise MetadataError(
@@ -255,34 +299,29 @@ def _single_rate(fs: xr.Variable, name: str) -> float:
 
 
 def _rate_of(time: xr.Variable | None, name: str) -> float:
-    elapsed = None if time is None or time.size < 2 else seconds(time)
-    if elapsed is None:
+    unit = None if time is None or time.size < 2 else clock.unit_of(time)
+    if time is None or unit is None:
         raise MetadataError(
             f"{name} has no sampling rate, and no time coordinate with units to take it from. "
             "Set it with .bearing.assign(fs=12_000) in Hz."
         )
-    step = elapsed[-1] / (elapsed.size - 1)
-    if not np.abs(elapsed - step * np.arange(elapsed.size)).max() < step / 4:
+    times = time.to_index() if time.dtype.kind in "mM" else time.values
+    remedy = "set the rate with .bearing.assign(fs=...)"
+    rate, doubt = clock.fit_rate(times, f"{name} has times that", remedy)
+    if rate < unit:
         raise MetadataError(
-            f"{name} has a time coordinate that is not evenly spaced and rising. Split it at its "
-            "gaps or, if the times are only rounded, set the rate with .bearing.assign(fs=...)."
-        )
-    if step > 1:
-        raise MetadataError(
-            f"{name} has times {step:g} s apart: those of snapshots, not of samples. "
+            f"{name} has times {unit / rate:g} s apart: those of snapshots, not of samples. "
             "Name the dimension of the samples with dim=, and set .bearing.assign(fs=...)."
         )
-    # Rounded times give a round rate a tail of stray digits.
-    rate, rounded = float(1 / step), float(f"{1 / step:.6g}")
-    return rounded if abs(rounded - rate) < 1e-7 * rate else rate
+    return clock.roundest(rate / unit, max(doubt, 1e-7))
 
 
 def _check_time(time: xr.Variable, fs: float, name: str) -> None:
     if time.size < 2 or time.dtype.kind not in "iufmM" or counts_samples(time):
         return
     ends = time[[0, -1]]
-    elapsed = seconds(ends)
-    span = float(np.diff(ends.values.astype(float))[0] if elapsed is None else elapsed[1])
+    times = ends.to_index() if time.dtype.kind in "mM" else ends.values
+    span = float(clock.seconds(times, unit=clock.unit_of(ends) or 1.0)[1])
     steps = time.size - 1
     # The slack admits rounded time stamps and a rate that is quoted to four figures.
     if not abs(span * fs - steps) <= 0.5 + 2e-4 * steps:

@@ -14,6 +14,7 @@ from xbearing.version import __version__
 MAX_STORED_TIMES = 2**26
 _RESULT = "<result>"
 TIME_ATTRS = {"long_name": "time", "units": "s"}
+WINDOW_SIZE_ATTRS = {"long_name": "samples in a window"}
 
 
 def time_coordinate(
@@ -51,6 +52,7 @@ def label(
 ) -> xr.DataArray:
     """Give ``result`` the coordinates of ``signal`` that still apply, and then ``coords``.
 
+    A result without the samples' dimension records their number as ``window_size``.
     ``time`` replaces the sample times, and with them every coordinate along them. ``fr`` and the
     orders are laid along ``window``, so that ``concat`` keeps each window's own. Coordinates in
     memory stay there, where xarray can select and group by them; the others are chunked like
@@ -60,6 +62,10 @@ def label(
     kept = set(result.dims) - ({signal.dim} if time is not None else set())
     variables = {key: value for key, value in signal.coords.items() if kept >= set(value.dims)}
     indexes = {k: v for k, v in source.xindexes.items() if k in variables and k not in new}
+    if signal.dim in result.dims:
+        variables.pop("window_size", None)
+    else:
+        variables["window_size"] = xr.Variable((), signal.size, WINDOW_SIZE_ATTRS)
     if time is not None:
         variables.update(time.variables)
         indexes.update(time.xindexes)
@@ -140,7 +146,7 @@ def like(data: Data, signal: Signal, result: xr.DataArray) -> Data:
         key
         for key, value in data.variables.items()
         if key in result.coords
-        or key == signal.source.name
+        or key in (signal.source.name, "window_size")
         or (signal.dim in value.dims and not same_samples)
     ]
     others = data.drop_vars(replaced)

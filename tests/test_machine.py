@@ -1,0 +1,82 @@
+import pickle
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import xbearing as xb
+from tests.signals import GEOMETRY, noise
+from xbearing.bridge import metadata
+from xbearing.machine import Machine
+
+OUTPUT = xb.Geometry.from_orders(bpfo=5.05, bpfi=6.95)
+GEARBOX = Machine(
+    {"input": GEOMETRY, "output": OUTPUT},
+    ratios={"output": 0.4},
+    channels={"output": "b"},
+    beats={"mesh": 23},
+)
+
+
+def gearbox():
+    return noise(3, 4096).expand_dims(channel=["a", "b"]).bearing.assign(machine=GEARBOX)
+
+
+def test_a_machine_survives_selection_joining_and_storage(tmp_path):
+    signal = gearbox()
+    joined = xr.concat([signal.isel(window=[0]), signal.isel(window=[2])], "window")
+    spectra = joined.bearing.order_spectrum()
+    spectra.to_zarr(tmp_path / "spectra.zarr")
+    spectra.to_netcdf(tmp_path / "spectra.nc")
+    for name, engine in {"spectra.zarr": "zarr", "spectra.nc": "netcdf4"}.items():
+        with xr.open_dataarray(tmp_path / name, engine=engine, chunks={}) as stored:
+            assert metadata.machine_of(stored) == GEARBOX
+    assert hash(pickle.loads(pickle.dumps(GEARBOX))) == hash(GEARBOX)
+
+
+def test_a_machine_and_a_geometry_replace_each_other():
+    signal = gearbox()
+    assert "bpfo" not in signal.coords
+    assert metadata.machine_of(signal.bearing.assign(geometry=OUTPUT)) is None
+    stated = xr.Dataset({"x": noise(4096).assign_attrs(bpfo=3)}, attrs={"geometry": "?"})
+    assert "bpfo" not in stated.bearing.assign(machine=GEARBOX).bearing.windows(1024).coords
+    assert stated.x.attrs["bpfo"] == 3
+
+
+def test_each_component_has_its_own_orders_and_shaft(no_compute):
+    signal = metadata.read(gearbox())
+    expanded = metadata.per_component(signal)
+    assert expanded.source.dims[0] == "component"
+    assert np.shares_memory(expanded.source.values, signal.source.values)
+    assert expanded.values["fr"].values.tolist() == [30, 12]
+    assert expanded.values["bpfo"].values.tolist() == [GEOMETRY.bpfo, 5.05]
+    assert metadata.per_component(expanded) is expanded
+    assert metadata.own_channels(signal, GEARBOX) == [None, 1]
+    with no_compute():
+        assert metadata.per_component(metadata.read(gearbox().chunk(window=1))).source.chunks
+
+
+def test_machines_that_differ_are_not_taken_for_one():
+    other = gearbox().bearing.assign(machine=Machine({"input": GEOMETRY}))
+    fleet = xr.concat([gearbox(), other], "machine", coords="different", compat="equals")
+    with pytest.raises(xb.MetadataError, match="machines that differ"):
+        metadata.machine_of(fleet)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Machine({}), "needs a bearing"),
+        (lambda: Machine([GEOMETRY]), "mapping"),
+        (lambda: Machine({"a": "6205"}), "must be a Geometry"),
+        (lambda: Machine({"a": GEOMETRY}, ratios={"b": 2}), r"names \['b'\]"),
+        (lambda: Machine({"a": GEOMETRY}, ratios={"a": 0}), "above zero"),
+        (lambda: Machine({"a": GEOMETRY}, channels={"a": ["x", "y"]}), "one label"),
+        (lambda: gearbox().bearing.assign(machine=GEARBOX, geometry=GEOMETRY), "no geometry"),
+        (lambda: gearbox().bearing.assign(bpfo=3), "has a machine"),
+        (lambda: gearbox()[:1].bearing.assign(machine=GEARBOX), "no channel 'b'"),
+    ],
+)
+def test_a_machine_that_cannot_be_is_refused(call, message):
+    with pytest.raises(xb.InputError, match=message):
+        call()
