@@ -183,9 +183,11 @@ def chunked_like(value: xr.Variable, chunks: Mapping[Any, tuple[int, ...]]) -> x
     """Chunk a variable along the dimensions it shares with ``chunks``, never filling a view."""
     import dask.array as da
 
+    from xbearing.bridge.chunks import rechunked
+
     wanted = tuple(chunks[dim] for dim in value.dims)
     if value.chunks is not None:
-        array = value.data.rechunk(wanted)
+        array = rechunked(value.data, wanted)
     elif (small := compact(value)).ndim == 0 and value.dtype.kind in "iuf":
         array = da.full(value.shape, small.values[()], chunks=wanted, dtype=value.dtype)
     else:
