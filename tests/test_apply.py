@@ -13,6 +13,8 @@ FAULTS = ["normal", "outer", "ball", "inner+cage"]
 CALLS = {
     "hann": lambda x, **k: x.bearing.synthesize(FAULTS, replicas=2, seed=1, **k).signal,
     "resonant": lambda x, **k: x.bearing.synthesize(FAULTS, xb.Resonant(), seed=1, **k).signal,
+    "training": lambda x, **k: x.bearing.training_set(FAULTS, replicas=2, seed=1, **k).signal,
+    "bands": lambda x, **k: x.bearing.band_spectra(bins=100, **k),
     "augment": lambda x, **k: x.bearing.augment(seed=1, **k),
     "spectrum": lambda x, **k: x.bearing.order_spectrum(**k),
     "envelope": lambda x, **k: x.bearing.envelope(**k),

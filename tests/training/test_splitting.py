@@ -82,12 +82,12 @@ def test_unlabelled_windows_are_numbered(healthy):
         np.testing.assert_array_equal(side, healthy.values[side.window])
 
 
-def test_spectra_without_history_need_the_window_length():
+def test_spectra_without_their_size_need_the_window_length():
     spectra = recording(overlap=0.5).bearing.order_spectrum()
     with pytest.raises(xb.InputError, match="window="):
-        xb.split(spectra.drop_attrs())
-    stated = xb.split(spectra.drop_attrs(), seed=0, window=4096)
-    xr.testing.assert_equal(stated[0], xb.split(spectra, seed=0)[0])
+        xb.split(spectra.drop_vars("window_size"))
+    stated = xb.split(spectra.drop_vars("window_size"), seed=0, window=4096)
+    np.testing.assert_array_equal(stated[0].start, xb.split(spectra.drop_attrs(), seed=0)[0].start)
 
 
 @pytest.mark.parametrize(
@@ -168,3 +168,40 @@ def test_blocks_of_joined_recordings_do_not_leak():
     blocks = joined.assign_coords(block=("window", np.arange(len(joined)) // 10))
     training, validation = xb.split(blocks, by="block", seed=0)
     assert not np.isin(training, validation).any()
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 3), st.integers(1, 9)), min_size=2, max_size=12),
+    st.floats(0.01, 0.99),
+    st.integers(0, 99),
+)
+def test_each_class_with_two_files_is_on_both_sides(files, fraction, seed):
+    classes, counts = np.transpose(files)
+    labels = {"file": np.arange(len(files)).repeat(counts), "fault": classes.repeat(counts)}
+    coords = {name: ("window", values) for name, values in labels.items()}
+    data = xr.DataArray(np.zeros((counts.sum(), 4)), coords, ("window", "time"))
+    training, validation = xb.split(data, fraction=fraction, seed=seed)
+    assert not set(training.file.values) & set(validation.file.values)
+    assert min(len(training), len(validation)) > 0
+    if several := set(np.flatnonzero(np.bincount(classes) > 1)):
+        assert (set(training.fault.values), set(validation.fault.values)) == (set(classes), several)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_that_follow_each_other_in_one_recording_are_on_both_sides(seed):
+    windows = counting(1220).bearing.windows(40, 20)
+    labelled = windows.assign_coords(fault=("window", np.repeat(["normal", "inner", "ball"], 20)))
+    training, validation = xb.split(labelled, seed=seed)
+    assert not np.isin(training, validation).any()
+    assert len(set(training.fault.values)) == 3
+    assert np.unique(validation.fault, return_counts=True)[1].tolist() == [4, 4, 4]
+
+
+def test_no_dimension_that_a_synthesis_adds_is_split(healthy):
+    model = xb.HannPulse(duty=[0.04, 0.05], beta=[(0.2, 0.5), (0.5, 1)])
+    spectra = healthy.bearing.synthesize(model=model, replicas=2, seed=0).bearing.band_spectra()
+    added = set(spectra.dims) - set(healthy.dims)
+    assert added > {"duty", "beta_range", "band"}
+    for dim in added:
+        with pytest.raises(xb.InputError, match="both sides"):
+            xb.split(spectra, by=dim)

@@ -10,7 +10,7 @@ from xbearing.store.arrays import Document, arrays_of, as_numbers
 # Processors differ in their last digits, and a job may go on with other nodes than it began on.
 ROUNDING = 1e-5
 # These may change while a store grows, and the rest of a job may not.
-_PASSING = ("xbearing_version", "skipped", "coordinates")
+_PASSING = ("xbearing_version", "skipped", "left_out", "coordinates")
 
 
 class OtherJobError(XBearingError):

@@ -1,19 +1,21 @@
 """Split data so that no carrier is on both sides."""
 
-import re
+import json
 from collections.abc import Hashable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xbearing.bridge.internals import in_memory
 from xbearing.bridge.metadata import Data
 from xbearing.errors import InputError, check_count, check_number
+from xbearing.store import refuse_damaged
 from xbearing.synthesis.draws import resolve_seed
 
-# Along these dimensions, signals share their carrier.
-_SHARED = ("fault", "replica", "gain", "channel", "time", "order")
-_WINDOW_IN_HISTORY = re.compile(r"^(?:windows|resample|open_archive)\(\w+=(\d+)", re.MULTILINE)
+# Along these dimensions, and those of a model's swept fields, signals share their carrier.
+_SHARED = {"fault", "replica", "channel", "component", "band", "time", "order"}
 
 
 def split(
@@ -27,9 +29,12 @@ def split(
     """Return a training and a validation set that share no recording and no sample.
 
     Lazy data stays lazy: only the coordinates that say where each window came from are read.
+    Each class of ``fault`` is on both sides, if it is in more than one group.
 
     Parameters
     ----------
+    data
+        Windows, or signals or spectra that were made from them.
     by
         The coordinate whose groups stay whole. ``"start"`` holds out one unbroken run of windows,
         and so does ``"file"`` for data without that coordinate. Training windows that overlap a
@@ -39,7 +44,15 @@ def split(
     seed
         One seed gives the same split for the signals, their spectra and their carriers.
     window
-        The samples in a window, for spectra that have lost their ``history``.
+        The samples in a window, for spectra that lack the coordinate ``window_size``.
+
+    Returns
+    -------
+    training, validation : xarray.DataArray or xarray.Dataset
+
+    See Also
+    --------
+    batches : Shuffles either side into batches.
 
     Examples
     --------
@@ -54,19 +67,33 @@ def split(
     if check_number("fraction", fraction, 0, 1) in (0, 1):
         raise InputError(f"fraction must lie between 0 and 1, not at {fraction!r}.")
     rng = np.random.default_rng(resolve_seed(seed))
+    refuse_damaged(data)
     labelled: Data = data
     if isinstance(data, xr.Dataset):
-        labelled = data.set_coords(list(data.keys() & {by, "file", "start"}))
+        labelled = data.set_coords(
+            list(data.keys() & {by, "file", "start", "fault", "window_size"})
+        )
     in_time = by == "start" or (by == "file" and "file" not in (*labelled.coords, *data.dims))
     if in_time:
         by = "start" if "start" in labelled.coords else "window"
     dim, groups = _groups(labelled, by)
 
-    counts = np.bincount(groups)
-    order = np.arange(len(counts)) if in_time else rng.permutation(len(counts))
-    count = 1 + np.abs(np.cumsum(counts[order])[:-1] - fraction * len(groups)).argmin()
-    first = rng.integers(len(counts) - count + 1) if in_time else 0
-    held = np.isin(groups, order[first : first + count])
+    classes = _classes(labelled, dim)
+    if in_time:
+        held = _run(groups, fraction, rng)
+        if (
+            classes is not None
+            and not len({*classes[held]}) == len({*classes[~held]}) > classes.max()
+        ):
+            each = np.zeros_like(held)
+            for rows in (classes == number for number in range(classes.max() + 1)):
+                each[rows] = _run(np.unique(groups[rows], return_inverse=True)[1], fraction, rng)
+            each = each if by == "start" else np.isin(groups, groups[each])
+            held = each if each.any() else held
+    else:
+        order = rng.permutation(groups.max() + 1)
+        chosen = [] if classes is None else _stratified(groups, classes, order, fraction)
+        held = np.isin(groups, chosen or order[: _count(np.bincount(groups)[order], fraction)])
     kept = ~held if by == "file" else ~held & ~_overlapping(labelled, dim, groups, held, window)
     if not kept.any():
         raise InputError(
@@ -79,12 +106,53 @@ def split(
     return _side(data, dim, kept), _side(data, dim, held)
 
 
+def _count(sizes: np.ndarray, fraction: float) -> int:
+    """Return how many of some groups come nearest to a share of all: neither none nor all."""
+    return int(1 + np.abs(np.cumsum(sizes)[:-1] - fraction * sizes.sum()).argmin())
+
+
+def _run(groups: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
+    """Hold out neighbouring groups, if there is more than one."""
+    sizes = np.bincount(groups)
+    count = _count(sizes, fraction) if len(sizes) > 1 else 0
+    first = rng.integers(len(sizes) - count + 1)
+    return np.asarray((groups >= first) & (groups < first + count))
+
+
+def _classes(data: Data, dim: Hashable) -> np.ndarray | None:
+    """Number the classes along ``dim``, if it has several."""
+    if "fault" not in data.coords or data["fault"].dims != (dim,):
+        return None
+    classes = pd.factorize(data["fault"].values, use_na_sentinel=False)[0]
+    return np.asarray(classes) if classes.max() else None
+
+
+def _stratified(
+    groups: np.ndarray, classes: np.ndarray, order: np.ndarray, fraction: float
+) -> list[int]:
+    """Choose groups that hold each class, and then its share, but never all of one."""
+    table = np.zeros((len(order), classes.max() + 1), int)
+    np.add.at(table, (groups, classes), 1)
+    total, held, chosen = table.sum(axis=0), np.zeros_like(table[0]), {}
+    # The rarest classes go first, as they have the fewest groups to choose from.
+    for number in np.argsort(np.count_nonzero(table, axis=0), kind="stable"):
+        spare = order[(table[order, number] > 0) & (held + table[order] < total).all(axis=1)]
+        if not held[number] and len(spare):
+            chosen[spare[0]], held = True, held + table[spare[0]]
+    for group in order if chosen else ():
+        more = held + table[group]
+        nearer = np.abs(more - fraction * total).sum() < np.abs(held - fraction * total).sum()
+        if group not in chosen and nearer and (more < total).all():
+            chosen[group], held = True, more
+    return list(chosen)
+
+
 def _side(data: Data, dim: Hashable, chosen: np.ndarray) -> Data:
     """Select entries, leaving lazy data in the equal chunks that Zarr needs."""
     data = data.copy(deep=False)
     for variable in _variables(data):
         stored = variable.encoding.get("preferred_chunks")
-        if stored and variable.chunks is None and not variable._in_memory:
+        if stored and variable.chunks is None and not in_memory(variable):
             # Zarr takes gigabytes to pick scattered rows itself.
             variable.data = variable.chunk(stored).data
     side = data.isel({dim: np.flatnonzero(chosen)})
@@ -108,8 +176,9 @@ def _groups(data: Data, by: Hashable) -> tuple[Hashable, np.ndarray]:
             f"or name one of {list(data.coords)} with by=."
         )
     labels = data[by]
-    if labels.ndim > 1 or set(labels.dims) & set(_SHARED):
-        outer = next((dim for dim in labels.dims if dim not in (*_SHARED, "window")), "file")
+    shared = _SHARED | _swept(data)
+    if labels.ndim > 1 or set(labels.dims) & shared:
+        outer = next((dim for dim in labels.dims if dim not in (*shared, "window")), "file")
         raise InputError(
             f"{by!r} runs along {labels.dims}, so one carrier could land on both sides. "
             f"Split by a coordinate along one dimension of the carriers, such as {outer!r}."
@@ -121,6 +190,15 @@ def _groups(data: Data, by: Hashable) -> tuple[Hashable, np.ndarray]:
             "pass by='start' to hold out a run of one recording's windows."
         )
     return labels.dims[0], groups
+
+
+def _swept(data: xr.DataArray | xr.Dataset) -> set[str]:
+    """Return the dimensions that a sweep of the fault model would have."""
+    fields = {"gain"}
+    for part in [data, *data.values()] if isinstance(data, xr.Dataset) else [data]:
+        with suppress(KeyError, TypeError, ValueError):
+            fields |= {*json.loads(part.attrs["model"])} - {"name"}
+    return fields | {f"{name}_range" for name in fields}
 
 
 def _overlapping(
@@ -148,10 +226,8 @@ def _overlapping(
 
 
 def _window_size(data: xr.DataArray | xr.Dataset) -> int:
-    parts = [data, *data.values()] if isinstance(data, xr.Dataset) else [data]
-    history = "\n".join(str(part.attrs.get("history")) for part in parts)
-    # The last of these calls counted its size as `start` is counted now.
-    size = max([*map(int, _WINDOW_IN_HISTORY.findall(history)[-1:]), data.sizes.get("time", 0)])
+    stated = int(data["window_size"].values.max()) if "window_size" in data.coords else 0
+    size = max(stated, data.sizes.get("time", 0))
     if not size:
         raise InputError(
             "Nothing says how long the windows were, and so which of them overlap. "
