@@ -87,7 +87,9 @@ def test_xarray_writes_every_result(call, chunks, tmp_path):
     for name, engine in {"result.zarr": "zarr", "result.nc": "netcdf4"}.items():
         with xr.open_dataarray(tmp_path / name, engine=engine) as stored:
             xr.testing.assert_equal(stored, result)
-            assert stored.attrs == result.attrs
+            xr.testing.assert_identical(
+                xr.Dataset(attrs=stored.attrs), xr.Dataset(attrs=result.attrs)
+            )
 
 
 @every_call

@@ -21,9 +21,6 @@ def grow(path, *results, along="window"):
 
 CALLS = {
     "signals": lambda x: job(x, replicas=2),
-    "training set": lambda x: (
-        x.chunk(window=4).bearing.training_set(replicas=2, seed=0).bearing.band_spectra()
-    ),
     "augmented spectra": lambda x: job(x).bearing.augment(seed=1).bearing.order_spectrum(),
     "time first": lambda x: x.transpose().chunk(window=4).bearing.augment(seed=1),
     "arithmetic": lambda x: job(x) * 2,

@@ -105,8 +105,9 @@ class Journal:
     def begin(self, claim: Claim, plan: Plan) -> None:
         """Drop any unfinished job for a new one, and keep the finished store as it is."""
         if self._job:
-            claim.remove([key for key in self.folder.files() if key.startswith(RECEIPTS)])
-            self._sweep(claim, self._root)
+            files = self.folder.files()
+            claim.remove([key for key in files if key.startswith(RECEIPTS)])
+            self._sweep(claim, self._root, files)
         names = {*arrays_of(self._root), *arrays_of(plan.root)}
         names |= {*self._job.get("arrays", ())} if self._root else names
         self._job = {"arrays": sorted(names), "by": claim.token.decode(), **asdict(plan)}
@@ -134,14 +135,14 @@ class Journal:
         claim.write(ROOT, _dump(root))
         seal = {key: self._job[key] for key in ("grid", "generation", "drawn", "steps")}
         claim.write(seal_key(root), _dump(seal | {"bytes": _sizes(root, files)}))
-        self._sweep(claim, root)
+        self._sweep(claim, root, files)
         claim.remove([*{key for key in files if key.startswith(f"{WORK}/")} - {JOB}])
         self.folder.remove([JOB])
 
-    def _sweep(self, claim: Claim, keep: Document) -> None:
+    def _sweep(self, claim: Claim, keep: Document, files: Mapping[str, int]) -> None:
         """Retire the files of other jobs. Whatever else users have put here stays."""
         live, old, debris = {*keys_of(keep), seal_key(keep)}, [], []
-        for key, size in self.folder.files().items():
+        for key, size in files.items():
             name, _, rest = key.partition("/")
             if key in live or (rest and name not in self._job["arrays"]):
                 continue

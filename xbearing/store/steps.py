@@ -56,12 +56,15 @@ class Steps:
     ) -> None:
         self._graph: Any = dataset.__dask_graph__()
         self._grid, self._progress, self._growth = plan.grid, progress, growth
+        self._rows = growth.rows if growth else np.arange(0)
         self._values: dict[Any, Any] = {**dataset.variables, **(growth.whole if growth else {})}
         self._chunks = {n: Grid(v.data.name, v.chunks) for n, v in self._values.items() if v.chunks}
         self._arrays = [
             array
             for name, array in arrays_of(plan.root).items()
-            if not growth or growth.dim in array.dims or name in growth.whole
+            if not growth
+            or name in growth.whole
+            or (growth.dim in array.dims and name in dataset.variables)
         ]
         sizes = {
             d: n
@@ -96,14 +99,10 @@ class Steps:
         """Write some steps, each with its receipt, and return their checksums."""
         return self._run("Writing", steps, len(self), partial(_write, claim), claim)
 
-    def values(self, regions: Mapping[str, Region]) -> list[np.ndarray]:
-        """Compute a region of each of some arrays."""
-        tasks = [self._gather(name, region) for name, region in regions.items()]
-        return self._compute(self._cull(tasks), [task.key for task in tasks], lambda: None)
-
-    def _kept(self, array: Array, dim: str) -> int:
+    def _kept(self, array: Array) -> dict[str, int]:
+        """Return the rows of an array that stay as they are, by the dimension that grows."""
         growth = self._growth
-        return growth.kept if growth and dim == growth.dim and array.name not in growth.whole else 0
+        return {growth.dim: growth.kept} if growth and array.name not in growth.whole else {}
 
     def _blocks(self, step: int) -> Iterator[tuple[Array, Index]]:
         numbers = np.unravel_index(step, [len(cells) for cells in self._cells.values()])
@@ -113,7 +112,7 @@ class Steps:
                 continue
             ranges = []
             for dim, size, total in zip(array.dims, array.block_shape, array.shape, strict=True):
-                first, last = self._kept(array, dim) // size, -(-total // size)
+                first, last = self._kept(array).get(dim, 0) // size, -(-total // size)
                 if dim in place:
                     start = self._cells[dim][place[dim]] * self._grid[dim]
                     first = -(-start // size) if place[dim] else first
@@ -124,26 +123,14 @@ class Steps:
     def _new_part(self, array: Array, index: Index) -> tuple[Region, Task]:
         """Return the part of a block that is not yet stored, and the task for its values."""
         region, wanted = list(array.region(index)), list[Any](array.region(index))
-        for axis, dim in enumerate(array.dims):
-            if self._growth and (kept := self._kept(array, dim)):
-                region[axis] = part = slice(max(region[axis].start, kept), region[axis].stop)
-                wanted[axis] = self._growth.rows[part.start - kept : part.stop - kept]
-        return tuple(region), self._gather(array.name, wanted)
-
-    def _gather(self, name: str, wanted: Sequence[Any]) -> Task:
+        for dim, kept in self._kept(array).items():
+            axis = array.dims.index(dim)
+            region[axis] = part = slice(max(region[axis].start, kept), region[axis].stop)
+            wanted[axis] = self._rows[part.start - kept : part.stop - kept]
         key = f"block-{uuid.uuid4().hex}"
-        if name in self._chunks:
-            return self._chunks[name].gather(key, wanted)
-        return Task(key, np.asarray, self._values[name][tuple(wanted)])
-
-    def _cull(self, tasks: Sequence[Task]) -> dict[Any, Any]:
-        needed = {key for task in tasks for key in task.dependencies}
-        return dict(self._graph.cull(needed) if needed else {}) | {t.key: t for t in tasks}
-
-    def _compute(self, graph: Any, keys: list[Any], on_result: Callable[[], object]) -> list[Any]:
-        places = self._growth.places if self._growth else {}
-        places = {name: value for name, value in places.items() if name in graph}
-        return compute(*with_places(graph, keys, places), on_result)
+        if array.name in self._chunks:
+            return tuple(region), self._chunks[array.name].gather(key, wanted)
+        return tuple(region), Task(key, np.asarray, self._values[array.name][tuple(wanted)])
 
     def _run(
         self,
@@ -166,7 +153,7 @@ class Steps:
             for first in range(0, len(steps), ROUND):
                 part = steps[first : first + ROUND]
                 graph, ends = self._tasks(part, each_block, claim)
-                results = self._compute(graph, ends, partial(bar.update, self._step_bytes))
+                results = compute(graph, ends, partial(bar.update, self._step_bytes))
                 checksums.update(zip(part, results, strict=True))
         return checksums
 
@@ -174,7 +161,9 @@ class Steps:
         self, steps: Sequence[int], each_block: Callable[..., None] | None, claim: Claim | None
     ) -> tuple[dict[Any, Any], list[Any]]:
         blocks = [[(*b, *self._new_part(*b)) for b in self._blocks(step)] for step in steps]
-        graph = self._cull([task for step in blocks for *_, task in step])
+        graph: dict[Any, Any] = {task.key: task for step in blocks for *_, task in step}
+        needed = {key for task in graph.values() for key in task.dependencies}
+        graph.update(self._graph.cull(needed) if needed else {})
         run = uuid.uuid4().hex
 
         def add(key: Any, function: Callable[..., Any], *arguments: Any) -> TaskRef:
@@ -208,7 +197,7 @@ class Steps:
                         add(key, partial(each_block, array, index, region), TaskRef(task.key))
                     )
             ends.append(add((f"step-{run}", step), _finish, claim, step, List(*sums), *handled).key)
-        return graph, ends
+        return with_places(graph, ends, self._growth.places if self._growth else {})
 
 
 def _checksum(position: str, value: Any) -> str:

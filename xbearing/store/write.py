@@ -62,7 +62,7 @@ def to_zarr(
     >>> xr.open_zarr(store).sizes["window"]
     4
     """
-    from xbearing.store.growth import plan_first, plan_growth
+    from xbearing.store.growth import Appending
     from xbearing.store.steps import Steps
 
     if overwrite not in (True, False):
@@ -83,11 +83,11 @@ def to_zarr(
                 )
                 _confirmed(steps, noted, journal)
                 return
-            plan, growth = plan_growth(dataset, append, plan, finished, folder)
+            plan, growth = Appending(dataset, append, folder).plan(plan, finished)
             if not len(growth.rows):
                 return
         elif append:
-            plan = plan_first(dataset, append, plan)
+            plan = Appending(dataset, append, folder).plan_first(plan)
         if finished and overwrite:
             refuse_own_input(dataset, folder)
         if unfinished and (unfinished.generation, unfinished.kept) == (plan.generation, plan.kept):
@@ -106,7 +106,10 @@ def to_zarr(
         raise InputError(
             f"{folder} holds another job{_seeds(finished or unfinished)}: {difference}. Repeat "
             "that job to go on with it, choose another path, or pass overwrite=True."
-            + ("" if append else " To add rows, pass append=.")
+            + (
+                " To add rows, pass append=, and to training_set replicas=."
+                * ("shape" in str(difference))
+            )
         ) from None
 
     steps = Steps(dataset, plan, progress, growth)

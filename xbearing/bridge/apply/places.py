@@ -74,7 +74,7 @@ def places_input(
 
 
 def find_places(
-    data: xr.Dataset, labels: Mapping[str, xr.Variable], rows: np.ndarray, first: int | None
+    data: xr.Dataset, labels: Mapping[str, xr.Variable], rows: np.ndarray, first: int
 ) -> dict[str, Places]:
     """Place the ``rows`` of a result, which ``labels`` tell apart, in each kernel behind it.
 
@@ -92,7 +92,7 @@ def find_places(
     )
     return {
         name: Places(dim, here, here, alone)
-        if first is None or here.min() >= first
+        if here.min() >= first
         else Places(dim, here, first + np.arange(len(here)), alone)
         for name, here in found.items()
         if here is not None
@@ -106,6 +106,7 @@ def with_places(
     from dask.core import reverse_dict
     from dask.task_spec import DataNode
 
+    places = {name: value for name, value in places.items() if name in graph}
     if not places:
         return dict(graph), list(keys)
     nodes = as_tasks(graph) | {name: DataNode(name, value) for name, value in places.items()}
