@@ -43,9 +43,8 @@ def intercepted(healthy, hook):
 
 def assert_holds(store, expected, **options):
     stored = xr.open_zarr(store, **options).load()
-    assert stored.attrs.pop("xbearing_format") == 1
-    assert stored.attrs.pop("xbearing_version") == xb.__version__
     expected = expected.to_dataset() if isinstance(expected, xr.DataArray) else expected
+    expected = expected.assign_attrs(xbearing_format=1, xbearing_version=xb.__version__)
     xr.testing.assert_identical(stored, expected.compute())
 
 

@@ -48,7 +48,11 @@ def test_a_result_comes_back_from_icechunk(name, diagnoser, path):
     result = result_of(name, "ab", diagnoser)
     repository = icechunk.Repository.create(icechunk.local_filesystem_storage(str(path)))
     session = repository.writable_session("main")
-    to_icechunk(result, session)
+    if icechunk.__version__.startswith("1."):
+        # The last for Python 3.11, whose to_icechunk passes arguments that xarray has dropped.
+        result.to_zarr(session.store, consolidated=False)
+    else:
+        to_icechunk(result, session)
     session.commit(name)
     stored = xr.open_zarr(repository.readonly_session("main").store, consolidated=False)
     expected = result.to_dataset() if isinstance(result, xr.DataArray) else result
