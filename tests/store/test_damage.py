@@ -61,7 +61,7 @@ def test_lost_values_are_known_even_in_memory(use, stored, tmp_path):
 )
 def test_a_damaged_file_is_not_read(damage, name, use, stored, tmp_path):
     damage(last_file(stored, name))
-    with pytest.raises(ValueError, match=r"checksum|lost"):
+    with pytest.raises(ValueError, match=r"checksum|truncated"):
         USES[use](xr.open_zarr(stored), tmp_path / "copy")
     assert not (tmp_path / "copy/zarr.json").exists()
 

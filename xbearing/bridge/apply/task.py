@@ -11,6 +11,7 @@ from xbearing import kernels
 from xbearing.bridge.apply.job import Job, Output, Problem
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.errors import InvalidWindowError
+from xbearing.geometry import MAX_CAGE_ORDER
 from xbearing.kernels.batch import Batch
 
 
@@ -106,7 +107,7 @@ class Task:
 
     def _problems(self, batch: Batch) -> Iterator[Problem]:
         # One look at all rows, which are nearly always sound. NaN fails either comparison.
-        limits = [1 if name == "ftf" else np.inf for name in ("std", *batch.values)]
+        limits = [MAX_CAGE_ORDER if name == "ftf" else np.inf for name in ("std", *batch.values)]
         table = np.array([batch.std, *batch.values.values()]).T
         possible = (table > 0) & (table < limits)
         if not possible.all():
