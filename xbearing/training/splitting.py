@@ -81,15 +81,10 @@ def split(
     classes = _classes(labelled, dim)
     if in_time:
         held = _run(groups, fraction, rng)
-        if (
-            classes is not None
-            and not len({*classes[held]}) == len({*classes[~held]}) > classes.max()
-        ):
-            each = np.zeros_like(held)
-            for rows in (classes == number for number in range(classes.max() + 1)):
-                each[rows] = _run(np.unique(groups[rows], return_inverse=True)[1], fraction, rng)
-            each = each if by == "start" else np.isin(groups, groups[each])
-            held = each if each.any() else held
+        if classes is not None:
+            held = _run_of_each(groups, classes, held, fraction, rng)
+            # Without start, only its group tells that a window is there twice.
+            held = held if by == "start" else np.isin(groups, groups[held])
     else:
         order = rng.permutation(groups.max() + 1)
         chosen = [] if classes is None else _stratified(groups, classes, order, fraction)
@@ -117,6 +112,23 @@ def _run(groups: np.ndarray, fraction: float, rng: np.random.Generator) -> np.nd
     count = _count(sizes, fraction) if len(sizes) > 1 else 0
     first = rng.integers(len(sizes) - count + 1)
     return np.asarray((groups >= first) & (groups < first + count))
+
+
+def _run_of_each(
+    groups: np.ndarray,
+    classes: np.ndarray,
+    held: np.ndarray,
+    fraction: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Hold out a run of each class, unless the ``held`` one has every class on both sides."""
+    if len({*classes[held]}) == len({*classes[~held]}) == classes.max() + 1:
+        return held
+    each = np.zeros_like(held)
+    for number in range(classes.max() + 1):
+        rows = classes == number
+        each[rows] = _run(np.unique(groups[rows], return_inverse=True)[1], fraction, rng)
+    return each if each.any() else held
 
 
 def _classes(data: Data, dim: Hashable) -> np.ndarray | None:
@@ -176,7 +188,7 @@ def _groups(data: Data, by: Hashable) -> tuple[Hashable, np.ndarray]:
             f"or name one of {list(data.coords)} with by=."
         )
     labels = data[by]
-    shared = _SHARED | _swept(data)
+    shared: set[str] = _SHARED | _swept(data)
     if labels.ndim > 1 or set(labels.dims) & shared:
         outer = next((dim for dim in labels.dims if dim not in (*shared, "window")), "file")
         raise InputError(
