@@ -1,5 +1,6 @@
 """Time the readers beside the libraries underneath them, and resampling beside SciPy's."""
 
+import shutil
 import tempfile
 import time
 from functools import partial
@@ -66,6 +67,10 @@ def write_uff(path, values):
         pyuff.UFF(str(path)).write_sets(fields, "add")
 
 
+def as_dataset(values):
+    return xr.Dataset({f"ch{n}": ("time", row) for n, row in enumerate(values)})
+
+
 # Each format's suffix, its writer, and its library's plain reader.
 FORMATS = {
     "text": ("csv", write_text, pd.read_csv),
@@ -80,6 +85,17 @@ FORMATS = {
     "TDMS": ("tdms", write_tdms, nptdms.TdmsFile.read),
     "UFF 58": ("uff", write_uff, lambda path: pyuff.UFF(str(path)).read_sets()),
     "NumPy": ("npy", np.save, np.load),
+    "netCDF-4": ("nc", lambda path, values: as_dataset(values).to_netcdf(path), xr.load_dataset),
+    "Zarr": (
+        "zarr",
+        lambda path, values: as_dataset(values).to_zarr(path, consolidated=False),
+        partial(xr.load_dataset, engine="zarr", consolidated=False),
+    ),
+    "Parquet": (
+        "parquet",
+        lambda path, values: pd.DataFrame(values.T).add_prefix("ch").to_parquet(path),
+        pd.read_parquet,
+    ),
 }
 
 
@@ -99,13 +115,13 @@ def recording_cases(folder):
 
 
 def copies(folder, name, values, count):
-    """Write a file, and link it under many names."""
+    """Write a file, and copy it under many names."""
     suffix, write, _ = FORMATS[name]
     folder = Path(tempfile.mkdtemp(dir=folder))
     paths = [folder / f"{number:05}.{suffix}" for number in range(count)]
     write(paths[0], values)
     for path in paths[1:]:
-        path.hardlink_to(paths[0])
+        shutil.copy(paths[0], path)
     return paths
 
 
@@ -145,7 +161,7 @@ def cases():
     yield from resample_cases()
 
 
-def report_opening(count=10_000):
+def report_opening(count=1000):
     """Print the time and memory that opening a large archive takes."""
     print(f"\n| {count} files of 8192 samples | Seconds to open | Peak MB |\n|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
@@ -156,7 +172,7 @@ def report_opening(count=10_000):
             call()
             seconds = time.perf_counter() - start
             print(
-                f"| {name} | {seconds:.1f} | {peak_megabytes(call):.0f} |",
+                f"| {name} | {seconds:.2f} | {peak_megabytes(call):.0f} |",
                 flush=True,
             )
 

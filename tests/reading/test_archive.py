@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xbearing as xb
-from xbearing.reading import members
+from xbearing.reading import chunks
 from xbearing.reading.paths import per_file
 
 
@@ -100,7 +101,7 @@ def test_any_lengths_give_equal_chunks_of_the_right_windows(
         save(files[-1], noise(size, seed))
         expected += [noise(size, seed)[n : n + 50] for n in range(0, size - 49, 50 - overlap)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(members, "CHUNK_BYTES", 200 * chunk)
+        patch.setattr(chunks, "CHUNK_BYTES", 200 * chunk)
         archive = xb.open_archive(files, 50, overlap, fs=100)
     *whole, last = archive.chunksizes["window"]
     assert len(set(whole)) <= 1
@@ -151,9 +152,147 @@ def test_channels_are_matched_by_name_or_by_the_callers_list(tmp_path):
     np.testing.assert_array_equal(archive.sel(channel="*fe"), [fe] * 3)
 
 
-def test_a_varying_speed_is_averaged_over_each_window(tmp_path):
-    np.savez(tmp_path / "a.npz", x=noise(200), rpm=np.repeat([600, 1200], 100), fs=100)
-    np.testing.assert_allclose(xb.open_archive(tmp_path, 100, 0.5).fr, [10, 15, 20])
+@pytest.mark.parametrize("rate", [None, 80])
+@pytest.mark.parametrize("name", ["a.npz", "a.npy"])
+def test_a_speed_column_is_followed_along_time(tmp_path, monkeypatch, no_compute, rate, name):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 800)
+    rows = np.rec.fromarrays([noise(900), np.linspace(600, 1200, 900)], names="x,rpm")
+    (np.save if name.endswith("npy") else np.savez)(tmp_path / name, rows)
+    np.savez(tmp_path / "b.npz", x=noise(150), rpm=300)
+    with no_compute():
+        archive = xb.open_archive(tmp_path, 100, 0.5, fs=100, resample=rate)
+    expected = xb.open_recording(tmp_path / name, fs=100).bearing.resample(rate or 100)
+    expected = expected.bearing.windows(100, 0.5).fr
+    np.testing.assert_allclose(archive.fr[: len(expected)], expected)
+    assert (archive.fr[len(expected) :] == 5).all()
+
+
+def test_numbers_in_names_are_sorted_as_numbers(tmp_path):
+    names = [f"day{day}/{n}.npy" for day in (2, 10) for n in (1, 2, 10)]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, noise(100))
+    assert xb.open_archive(tmp_path / "**", 100, fs=100).file.values.tolist() == names
+
+
+def test_links_count_once_and_pipes_not_at_all(folder):
+    (folder / "a/0.wav").symlink_to("2.wav")
+    (folder / "a/3.wav").hardlink_to(folder / "a/1.wav")
+    (folder / "0").symlink_to("a")
+    os.mkfifo(folder / "a/pipe")
+    names = xb.open_archive(folder / "*/*", 1500).file.values.tolist()
+    assert names == ["a/1.wav", "a/2.wav", "b/1.wav", "b/1.wav"]
+    with pytest.raises(xb.InputError, match="pipe or a device"):
+        xb.open_recording(folder / "a/pipe")
+
+
+def test_two_dots_after_a_link_lead_where_the_system_goes(folder):
+    (folder / "b/deep").mkdir()
+    (folder / "a/link").symlink_to("../b/deep")
+    assert xb.open_recording(folder / "a/link/../1.wav").size == 3500
+
+
+def test_root_fixes_the_names(folder):
+    assert xb.open_archive([folder / "a/1.wav"], 1000, root=folder).file.item() == "a/1.wav"
+    assert xb.open_recording(folder / "a/1.wav", root=folder).file == "a/1.wav"
+    with pytest.raises(xb.InputError, match="does not lie in root"):
+        xb.open_archive(folder / "a", 1000, root=folder / "b")
+
+
+def test_a_change_in_the_middle_of_a_file_is_noticed(tmp_path):
+    values = noise(100_000)
+    np.save(tmp_path / "a.npy", values)
+    os.utime(tmp_path / "a.npy", (1e9, 1e9))
+    archive = xb.open_archive(tmp_path, 1000, fs=8000)
+    values[50_000] = 0
+    np.save(tmp_path / "a.npy", values)
+    with pytest.raises(xb.InputError, match="It has changed"):
+        archive.compute()
+    np.testing.assert_array_equal(xb.open_archive(tmp_path, 1000, fs=8000).values.ravel(), values)
+
+
+def test_a_sensor_that_sticks_in_one_file_stays_a_channel_unlike_a_label(tmp_path):
+    np.savez(tmp_path / "1.npz", de=noise(100), fe=noise(100, 1), Klasse=np.zeros(100), fs=100)
+    np.savez(tmp_path / "2.npz", de=noise(100), fe=np.full(100, 5.0), Klasse=np.ones(100), fs=100)
+    archive = xb.open_archive(tmp_path, 100)
+    assert (archive.channel.values.tolist(), archive.left_out) == (["de", "fe"], '["Klasse"]')
+    assert (archive[1, 1] == 5).all()
+
+
+def test_recorded_is_the_files_own_unless_it_is_given(tmp_path):
+    np.savez(tmp_path / "1.npz", x=noise(200), fs=100, start_time="2024-03-01T12:00:00+01:00")
+    np.savez(tmp_path / "2.npz", x=noise(100), fs=100)
+    expected = np.array(["2024-03-01T11:00"] * 2 + ["NaT"], "M8[s]")
+    np.testing.assert_array_equal(xb.open_archive(tmp_path, 100).recorded, expected)
+    given = {"recorded": lambda path: pd.Timestamp(f"2025-01-0{path.stem} 01:00+01:00")}
+    expected = np.array(["2025-01-01", "2025-01-01", "2025-01-02"], "M8[s]")
+    np.testing.assert_array_equal(xb.open_archive(tmp_path, 100, coords=given).recorded, expected)
+
+
+def test_each_record_of_a_matrix_is_cut_on_its_own(tmp_path):
+    values, rpm = noise((40, 250)), 600 + np.arange(40) * 60
+    np.savez(tmp_path / "a.npz", data=values, rpm=rpm, fs=100)
+    archive = xb.open_archive(tmp_path, 100)
+    np.testing.assert_array_equal(archive, values[:, :200].reshape(80, 100))
+    np.testing.assert_array_equal(archive.start, [0, 100] * 40)
+    np.testing.assert_array_equal(archive.record, np.repeat(range(40), 2))
+    np.testing.assert_allclose(archive.fr, np.repeat(rpm / 60, 2))
+
+
+def raw_reader(path):
+    values = np.fromfile(path, np.float32).reshape(2, -1)
+    coords = {"channel": ["de", "fe"], "recorded": np.datetime64("2024-01-01"), "bpfo": 3.5}
+    return xr.DataArray(values, coords, ("channel", "time"), attrs={"fs": 8000, "units": "g"})
+
+
+def test_a_reader_gets_an_archives_laziness_and_checks(tmp_path, no_compute):
+    noise((2, 300)).tofile(tmp_path / "1.raw")
+    noise(301).tofile(tmp_path / "2.raw")
+    with no_compute():
+        archive = xb.open_archive(tmp_path, 100, reader=raw_reader, on_error="skip")
+    assert "reader= raised ValueError" in json.loads(archive.skipped)["2.raw"]
+    assert (archive.fs, archive.units, archive.bpfo[2]) == (8000, "g", 3.5)
+    assert archive.recorded[0] == np.datetime64("2024-01-01")
+    np.testing.assert_array_equal(archive.sel(channel="fe").values.ravel(), noise((2, 300))[1])
+    with pytest.raises(xb.InputError, match="must return a DataArray"):
+        xb.open_archive(tmp_path, 100, reader=np.fromfile, on_error="skip")
+
+
+def test_a_cluster_reads_an_archive_from_s3(folder, healthy, monkeypatch):
+    s3fs, moto = pytest.importorskip("s3fs"), pytest.importorskip("moto.server")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    server = moto.ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    endpoint = "http://{}:{}".format(*server.get_host_and_port())
+    options = {"key": "testing", "secret": "testing", "endpoint_url": endpoint}
+    try:
+        s3 = s3fs.S3FileSystem(**options)
+        s3.mkdir("archive")
+        for path in folder.glob("*/*"):
+            s3.pipe_file(f"archive/runs/{path.relative_to(folder)}", path.read_bytes())
+        archive = xb.open_archive("s3://archive/runs/*/*.wav", 1000, storage_options=options)
+        with Client(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+            computed = archive.compute()
+        xr.testing.assert_identical(computed, xb.open_archive(folder / "*/*", 1000).compute())
+        healthy.to_zarr("s3://archive/stores/a.zarr", storage_options=options)
+        stored = xb.open_archive("s3://archive/stores", 4096, storage_options=options)
+        np.testing.assert_array_equal(stored, healthy)
+        s3.pipe_file("archive/runs/a/1.wav", (folder / "a/1.wav").read_bytes()[:-4] + bytes(4))
+        with pytest.raises(xb.InputError, match=r"s3://archive/runs/a/1\.wav: It has changed"):
+            archive.compute()
+    finally:
+        server.stop()
+
+
+def test_a_run_to_failure_opens_with_its_dates(recordings):
+    def stamp(path):
+        return pd.to_datetime(path.name, format="%Y.%m.%d.%H.%M.%S")
+
+    pattern, options = recordings / "ims_run/2004.02.19.0[56]*", {"fs": 20_480, "rpm": 2000}
+    run = xb.open_archive(pattern, 20_480, coords={"recorded": stamp}, **options)
+    assert (run.shape[1:], run.recorded.dims) == ((4, 20_480), ("window",))
+    assert run.recorded[-1] == np.datetime64("2004-02-19T06:22:39")
+    np.testing.assert_array_equal(run[-1].T, np.loadtxt(pattern.parent / run.file.values[-1]))
 
 
 @pytest.mark.parametrize(
@@ -175,7 +314,7 @@ def test_bad_arguments(folder, options, message):
 
 
 def test_an_archive_writes_from_a_cluster_in_another_directory(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(members, "CHUNK_BYTES", 16_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 16_000)
     monkeypatch.chdir(folder)
     archive = xb.open_archive(Path("*/*.wav"), 1000, rpm=600, on_error="skip")
     monkeypatch.chdir(tmp_path)

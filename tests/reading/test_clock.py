@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from xbearing import InputError
-from xbearing.reading.clock import fit_rate, roundest
+from xbearing.bridge.clock import fit_rate, roundest
 
 RATES = [1000, 1024, 8000, 12_000, 20_480, 25_600, 48_828, 51_200]
 ROUNDINGS = {
@@ -20,18 +20,18 @@ ROUNDINGS = {
 @pytest.mark.parametrize("fs", RATES)
 def test_rounded_times_give_the_true_rate_and_show_one_lost_sample(fs, rounding):
     times = ROUNDINGS[rounding](np.arange(20_000) / fs)
-    assert roundest(*fit_rate(times, "t")) == fs
+    assert roundest(*fit_rate(times, "t", "pass time=False")) == fs
     for lost in (3, 10_000, 19_990):
         with pytest.raises(InputError, match="gap"):
-            fit_rate(np.delete(times, lost), "t")
+            fit_rate(np.delete(times, lost), "t", "pass time=False")
 
 
 @pytest.mark.parametrize("fs", RATES)
 def test_times_coarser_than_the_step_still_give_the_rate_and_show_a_longer_gap(fs):
     times = (np.arange(3 * fs) / fs).round(3)
-    assert roundest(*fit_rate(times, "t")) == pytest.approx(fs, rel=1e-5)
+    assert roundest(*fit_rate(times, "t", "pass time=False")) == pytest.approx(fs, rel=1e-5)
     with pytest.raises(InputError, match="gap"):
-        fit_rate(np.delete(times, slice(fs, fs + fs // 1000 + 1)), "t")
+        fit_rate(np.delete(times, slice(fs, fs + fs // 1000 + 1)), "t", "pass time=False")
 
 
 @pytest.mark.parametrize(
@@ -48,4 +48,4 @@ def test_times_coarser_than_the_step_still_give_the_rate_and_show_a_longer_gap(f
 )
 def test_uneven_times_are_refused(times):
     with pytest.raises(InputError, match="time=False"):
-        fit_rate(times, "t")
+        fit_rate(times, "t", "pass time=False")

@@ -1,18 +1,32 @@
 """Each binary format, as its own library writes it."""
 
+import bz2
+import gzip
+import lzma
+import struct
 import warnings
+import zipfile
+from pathlib import Path
 
+import fsspec
 import h5py
 import nptdms
 import numpy as np
+import pandas as pd
 import pytest
 import pyuff
 import scipy.io
 import soundfile
 import xarray as xr
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
 
 import xbearing as xb
-from xbearing.reading import members
+from xbearing.reading import chunks
+from xbearing.reading.contents import Request
+from xbearing.reading.formats import open_file
+from xbearing.reading.paths import locate
 
 FS = 12_000
 VALUES = np.random.default_rng(0).uniform(-0.9, 0.9, (2, 3000))
@@ -77,6 +91,33 @@ def wav(path, subtype="DOUBLE", kind="WAV"):
     soundfile.write(path, VALUES.T, FS, subtype, format=kind)
 
 
+def hdf5(path):
+    with h5py.File(path, "w") as file:
+        file["run/de"], file["run/fe"], file["speed"] = *VALUES, 1500
+        file["run"].attrs.update(sample_rate=FS, units="g")
+        file["speed"].attrs["units"] = "rpm"
+
+
+def dataset():
+    time = ("time", np.arange(3000) / FS, {"units": "s"})
+    signals = {name: ("time", VALUES[n], {"units": "g"}) for n, name in enumerate(["de", "fe"])}
+    return xr.Dataset(signals, {"time": time}, {"rpm": 1500})
+
+
+def parquet(path):
+    table = pd.DataFrame({"t [s]": np.arange(3000) / FS, "de [g]": VALUES[0], "fe [g]": VALUES[1]})
+    table.attrs["rpm"] = 1500
+    table.to_parquet(path, row_group_size=700)
+
+
+def packed(compress):
+    def write(path):
+        npz(path)
+        path.write_bytes(compress(path.read_bytes()))
+
+    return write
+
+
 # Each writer, with the shaft rate and units that it states.
 WRITERS = {
     "matlab": (matlab, 25, "g"),
@@ -90,6 +131,13 @@ WRITERS = {
     "npy": (npy, None, None),
     "records": (records, None, None),
     "wav": (wav, None, None),
+    "hdf5": (hdf5, 25, "g"),
+    "netcdf4": (lambda path: dataset().to_netcdf(path), 25, "g"),
+    "classic netcdf": (lambda path: dataset().to_netcdf(path, engine="scipy"), 25, "g"),
+    "parquet": (parquet, 25, "g"),
+    "gzip": (packed(gzip.compress), 25, "g"),
+    "bzip2": (packed(bz2.compress), 25, "g"),
+    "xz": (packed(lzma.compress), 25, "g"),
     "rf64": (lambda path: wav(path, kind="RF64"), None, None),
 }
 
@@ -113,12 +161,22 @@ def test_a_file_gives_what_it_states(written):
 
 @pytest.mark.parametrize("rate", [None, 8000])
 def test_an_archive_read_in_parts_equals_the_recording(written, rate, monkeypatch):
-    monkeypatch.setattr(members, "CHUNK_BYTES", 20_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 20_000)
     recording = xb.open_recording(written[0]).bearing.resample(rate or FS, dtype=float)
     expected = recording.bearing.windows(500, 100).transpose("window", ...)
     archive = xb.open_archive(written[0], 500, 100, resample=rate)
     np.testing.assert_array_equal(archive, expected)
     np.testing.assert_array_equal(archive.start, expected.start)
+
+
+def test_a_file_behind_a_url_reads_as_it_does_here(written):
+    path, memory = written[0], fsspec.filesystem("memory")
+    memory.pipe_file("/formats/a", path.read_bytes())
+    remote = xb.open_archive("memory://formats", 500).drop_vars("file")
+    xr.testing.assert_identical(
+        remote.compute(), xb.open_archive(path, 500).drop_vars("file").compute()
+    )
+    memory.rm("/formats", recursive=True)
 
 
 @pytest.mark.parametrize("kept", [0.001, 0.34, 0.6, 0.99])
@@ -214,7 +272,203 @@ def test_a_wav_file_that_was_never_closed_is_refused_unlike_a_tagged_one(tmp_pat
         xb.open_recording(tmp_path / "a.wav")
 
 
-def test_netcdf_is_left_to_xarray(tmp_path, healthy):
-    healthy.to_netcdf(tmp_path / "a.nc")
-    with pytest.raises(xb.InputError, match=r"xarray\.open_dataset"):
-        xb.open_recording(tmp_path / "a.nc")
+def test_a_wav_file_is_measured_by_its_chunks(tmp_path):
+    def chunk(tag, data):
+        return tag + struct.pack("<I", len(data)) + data
+
+    head = chunk(b"fmt ", struct.pack("<HHIIHH", 1, 1, FS, 2 * FS, 2, 16))
+    head += chunk(b"bext", (bytes(320) + b"2024-03-0112:30:00").ljust(602, b"\0"))
+    head += chunk(b"LIST", b"INFO" + chunk(b"ICMT", b"c" * 1900))
+    whole = chunk(b"RIFF", b"WAVE" + head + chunk(b"data", bytes(range(200)) * 99))
+    (tmp_path / "a").write_bytes(whole)
+    assert xb.open_recording(tmp_path / "a").recorded == np.datetime64("2024-03-01T12:30")
+    (tmp_path / "a").write_bytes(whole[:-2])
+    with pytest.raises(xb.InputError, match="truncated"):
+        xb.open_recording(tmp_path / "a")
+
+
+@pytest.mark.filterwarnings("ignore:The data type")
+@pytest.mark.parametrize("save", ["to_netcdf", "to_zarr"])
+def test_what_xarray_saved_opens_with_its_labels(tmp_path, healthy, save):
+    both = xr.concat([healthy, -healthy], pd.Index(["de", "fe"], name="channel"))
+    getattr(both, save)(tmp_path / "a")
+    for result in (xb.open_recording(tmp_path / "a"), xb.open_archive(tmp_path / "**", 4096)):
+        np.testing.assert_array_equal(result.sel(channel="fe"), -healthy)
+        assert result.fs == healthy.fs
+        assert (result.fr == healthy.fr).all()
+        assert (result.bpfo == healthy.bpfo).all()
+
+
+def test_a_plain_zarr_store_opens_unless_it_has_lost_a_chunk(tmp_path):
+    group = zarr.create_group(tmp_path / "a", attributes={"fs": FS})
+    group.create_array("x", data=VALUES, chunks=(2, 1000))
+    np.testing.assert_array_equal(xb.open_recording(tmp_path / "a"), VALUES)
+    (tmp_path / "a/x/c/0/1").unlink()
+    with pytest.raises(xb.InputError, match="truncated"):
+        xb.open_recording(tmp_path / "a")
+
+
+def test_a_zipped_table_opens_but_a_workbook_does_not(tmp_path):
+    pd.DataFrame({"x": VALUES[0]}).to_csv(tmp_path / "a.zip")
+    np.testing.assert_allclose(xb.open_recording(tmp_path / "a.zip", fs=FS), VALUES[0])
+    with zipfile.ZipFile(tmp_path / "a.zip", "a") as archive:
+        archive.writestr("workbook.xml", "")
+    with pytest.raises(xb.InputError, match="Unpack it"):
+        xb.open_recording(tmp_path / "a.zip")
+
+
+def matlab_object(name, kind):
+    def tag(code, data):
+        return struct.pack("<II", code, len(data)) + data + bytes(-len(data) % 8)
+
+    names = b"".join(tag(1, text.encode()) for text in (name, "MCOS", kind))
+    return tag(14, tag(6, struct.pack("<II", 17, 0)) + names + tag(14, b""))
+
+
+def test_matlab_objects_and_flags_are_named(tmp_path):
+    path = tmp_path / "a.mat"
+    scipy.io.savemat(path, {"run": {"x": VALUES[0], "ok": VALUES[1] > 0, "load": 3}, "fs": FS})
+    path.write_bytes(path.read_bytes() + matlab_object("when", "datetime"))
+    result = xb.open_recording(path)
+    np.testing.assert_array_equal(result, VALUES[0])
+    assert result.left_out == '["run.load", "run.ok", "when"]'
+    path.write_bytes(path.read_bytes()[:128] + matlab_object("TT", "timetable"))
+    with pytest.raises(xb.InputError, match="'TT' holds a MATLAB timetable"):
+        xb.open_recording(path)
+
+
+def test_files_that_matlab_itself_wrote_read_as_in_scipy():
+    paths = sorted(Path(scipy.io.__file__).parent.glob("matlab/tests/data/test*_[4-7]*.mat"))
+    if not paths:
+        pytest.skip("this SciPy came without its test files")
+    compared = 0
+    for path in (path for path in paths if "hdf5" not in path.name):
+        with open_file(locate(path), Request(records=False)) as contents:
+            for array in contents.arrays:
+                if (expected := scipy.io.loadmat(path).get(array.name)) is not None:
+                    np.testing.assert_array_equal(array.values(), expected)
+                    compared += 1
+    assert compared > 10
+
+
+@given(
+    st.sampled_from(["f4", "f8", "i1", "u1", "i2", "u2", "i4", "i8"]),
+    st.integers(2, 600),
+    st.integers(0, 3),
+    st.booleans(),
+)
+def test_any_matlab_vector_reads_back(tmp_path_factory, dtype, size, depth, compress):
+    path, values = tmp_path_factory.mktemp("matlab") / "a.mat", (50 + 50 * VALUES[0]).astype(dtype)
+    stored = values[:size]
+    for _ in range(depth):
+        stored = {"note": "é", "inner": stored}
+    scipy.io.savemat(path, {"x": stored, "fs": FS}, do_compression=compress)
+    np.testing.assert_array_equal(xb.open_recording(path), values[:size])
+
+
+@pytest.mark.parametrize("name", ["matlab", "compressed matlab", "tdms", "wav", "npy", "uff"])
+@given(
+    changes=st.lists(st.tuples(st.integers(0, 300), st.integers(0, 255)), min_size=1, max_size=3)
+)
+def test_a_damaged_header_gives_a_result_or_a_message(tmp_path_factory, name, changes):
+    path = tmp_path_factory.mktemp("damaged") / "a"
+    WRITERS[name][0](path)
+    data = bytearray(path.read_bytes())
+    for place, value in changes:
+        data[place] = value
+    path.write_bytes(data)
+    try:
+        seen = xb.open_recording(path, fs=FS).file.item()
+    except xb.InputError as error:
+        seen = Path(str(error).partition(": ")[0]).name
+    assert seen == "a"
+
+
+def test_no_type_code_of_a_matlab_file_ends_the_interpreter(tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"accel": VALUES[0]})
+    data = bytearray((tmp_path / "a.mat").read_bytes())
+    data[184] = 0
+    (tmp_path / "a.mat").write_bytes(data)
+    with pytest.raises(xb.InputError, match="damaged"):
+        xb.open_recording(tmp_path / "a.mat", fs=FS)
+
+
+START = np.datetime64("2024-03-01T12:00:00.000000")
+
+
+def segments(path, *properties):
+    """Write VALUES in thirds; each function gives a channel's properties in each."""
+    with nptdms.TdmsWriter(path) as writer:
+        for n, part in enumerate(np.split(VALUES, 3, axis=1)):
+            stated = [{"wf_increment": 1e-3} | each(n) for each in properties]
+            writer.write_segment(
+                [nptdms.ChannelObject("it's", f"ai{k}", part[k], p) for k, p in enumerate(stated)]
+            )
+    return path
+
+
+def starting(step, offset=0):
+    return lambda n: {"wf_start_time": START + np.timedelta64(step * n + offset, "s")}
+
+
+@pytest.mark.parametrize("step", [0, 1])
+def test_tdms_segments_of_one_run_are_joined_and_dated(tmp_path, step):
+    result = xb.open_recording(segments(tmp_path / "a", starting(step), starting(step)))
+    np.testing.assert_array_equal(result, VALUES)
+    assert result.recorded == START
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        (starting(0, 3), "starts 3 s after"),
+        (starting(2), "not recorded in one run"),
+        (lambda n: {"wf_increment": (n + 1) / 1000}, "rate changes"),
+        (lambda n: {"wf_increment": 2.0}, "differ in rate"),
+        (lambda n: {"wf_increment": 1.0}, "differ in rate"),
+        (lambda n: {"NI_Number_Of_Scales": 1, "NI_Scale[0]_Scale_Type": "Odd"}, "raw counts"),
+    ],
+)
+def test_a_tdms_channel_takes_nothing_from_its_neighbour(tmp_path, odd, message):
+    path = segments(tmp_path / "a", starting(0), odd)
+    with pytest.raises(xb.InputError, match=message):
+        xb.open_recording(path)
+    np.testing.assert_array_equal(xb.open_recording(path, "ai0"), VALUES[0])
+
+
+@pytest.mark.parametrize(("lost", "kept"), [(0, 3000), (803, 2899)])
+def test_a_tdms_file_that_was_never_closed_is_read(tmp_path, lost, kept):
+    data = bytearray(segments(tmp_path / "a", starting(0), starting(0)).read_bytes())
+    last = data.rindex(b"TDSm")
+    data[last + 12 : last + 20] = b"\xff" * 8
+    (tmp_path / "a").write_bytes(data[: len(data) - lost])
+    result = xb.open_recording(tmp_path / "a")
+    np.testing.assert_array_equal(result, VALUES[:, :kept])
+    assert ("left_out" in result.attrs) == bool(lost)
+
+
+def test_a_tdms_file_is_parsed_once_for_all_its_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2000)
+    tdms(tmp_path / "a")
+    archive, calls, real = xb.open_archive(tmp_path, 100), [], nptdms.TdmsFile.open
+    monkeypatch.setattr(nptdms.TdmsFile, "open", lambda file: calls.append(1) or real(file))
+    np.testing.assert_array_equal(archive[:, 1].values.ravel(), VALUES[1])
+    assert (archive.data.npartitions, len(calls)) == (30, 1)
+
+
+def test_a_uff_files_labels_and_rounded_step(tmp_path):
+    uff(path := tmp_path / "a")
+    data = path.read_bytes().replace(b"8.33333e-05", b"1.95313e-05").replace(b" g   ", b" m/s\xb2")
+    path.write_bytes(data.replace(b"NONE", b"101 ", 1))
+    with pytest.raises(xb.InputError, match="encoding="):
+        xb.open_recording(path)
+    result = xb.open_recording(path, encoding="cp1252")
+    assert (result.fs, result.units) == (51_200, "m/s²")
+
+
+def test_links_in_hdf5_are_named_and_not_followed(tmp_path):
+    hdf5(tmp_path / "a")
+    with h5py.File(tmp_path / "a", "a") as file:
+        file["same"], file["up"], file["void"] = file["run/de"], file, h5py.SoftLink("/none")
+    result = xb.open_recording(tmp_path / "a")
+    assert (result.shape, result.left_out) == ((2, 3000), '["same", "up", "void"]')

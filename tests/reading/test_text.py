@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import xbearing as xb
 
@@ -65,6 +67,9 @@ SAVED = {
     ),
     "row numbers": text("," + HEADER, *(f"{n},{row}" for n, row in enumerate(rows()))),
     "text column": text(HEADER + ",state", *(row + ",ok" for row in rows())),
+    "numbers in a note": text(
+        HEADER + ",note", *(row + ",at 90 °C 98 m 43 h 1 2" for row in rows())
+    ),
     "milliseconds": text("t_ms,de [g],fe [g]", *rows(TIMES * 1e3, "{:.3f}")),
     "minus signs": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "units twice": text(HEADER, "s,g,g", *rows()),
@@ -115,6 +120,11 @@ def test_one_column(read, top, mark):
 def test_a_preamble_states_the_rates(read, top, header):
     result = read(f"{top}\n{header}" + text(*UNTIMED))
     assert (float(result.fs), float(result.fr), result.shape) == (FS, 25, (2, 600))
+
+
+def test_a_fact_above_a_name_that_reads_as_a_unit(read):
+    result = read(text("Start time: 2024-01-05 10:00:00", "fs: 12000", "a", *SINGLE))
+    assert (result.fs, result.channel, result.recorded.dt.hour) == (FS, "a", 10)
 
 
 def test_a_speed_column_is_the_shaft_rate(read):
@@ -274,3 +284,75 @@ def test_a_file_cut_within_a_row_is_refused(read, lost):
 def test_what_is_no_table_is_refused(read, content, message):
     with pytest.raises(xb.InputError, match=message):
         read(content, fs=FS)
+
+
+@given(
+    st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|.", " ."]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.lists(st.sampled_from(["", "Pump 3", "Gain: 2.5", "# note, with a comma"]), max_size=4),
+    st.lists(st.sampled_from(["", "End", "Saved by the logger"]), max_size=3),
+    st.integers(30, 600),
+)
+def test_any_mix_of_habits_keeps_every_row(tmp_path_factory, marks, end, top, footer, count):
+    table = [row.translate(str.maketrans(",.", marks)) for row in (HEADER, *rows()[:count])]
+    path = tmp_path_factory.mktemp("text") / "a.csv"
+    path.write_bytes(text(*top, *table, *footer).replace("\n", end).encode())
+    result = xb.open_recording(path)
+    np.testing.assert_array_equal(result, VALUES[:, :count])
+    assert ("footer" in result.attrs.get("left_out", "")) == any(footer)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([*UNTIMED, *["OVER,OVER"] * 3], "Line 602 has 'OVER'"),
+        ([*UNTIMED, *["lost,lost"] * 3], "Line 602 has 'lost'"),
+        ([*UNTIMED, *["no signal,"] * 50], "Line 602 has"),
+        ([*["lost,lost"] * 50, *UNTIMED], "Line 2 has 'lost'"),
+        ([*UNTIMED[:300], "de,fe", *UNTIMED[300:]], "Line 302 is a header again"),
+        ([*UNTIMED[:300], "0.1" + "\0" * 99 + "2,0.3", *UNTIMED[300:]], "Line 302 has zero bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_no_rows_are_dropped(read, lines, message):
+    with pytest.raises(xb.InputError, match=message):
+        read(text("de,fe", *lines), fs=FS)
+
+
+def test_decimal_commas_that_start_late_name_their_remedy(read):
+    content = text("de,fe", *["0,0"] * 300, *UNTIMED).replace(",", ";").replace(".", ",")
+    with pytest.raises(xb.InputError, match=r"Line 302 .*decimal=','"):
+        read(content, fs=FS, gaps="nan")
+    np.testing.assert_array_equal(read(content, fs=FS, decimal=",")[:, 300:], VALUES)
+
+
+def test_a_quote_swallows_no_rows(read):
+    lines = [row + (',"bump' if n in (300, 500) else ",ok") for n, row in enumerate(UNTIMED)]
+    with pytest.raises(xb.InputError, match="Line 302 opens a quote"):
+        read(text("de,fe,note", *lines), fs=FS)
+
+
+def test_settings_beside_the_table(read):
+    left = ["Record Length,600", "Trigger Point,300", "Source,CH1"] + [","] * 597
+    result = read(text(*(f"{a},{b}" for a, b in zip(left, rows(), strict=True))))
+    np.testing.assert_array_equal(result, VALUES)
+    assert (result.fs, result.left_out) == (FS, '["1", "0"]')
+    top = ["X,CH1,Start,Increment", "Sequence,Volt,-1.2e-02,4.000000e-05"]
+    result = read(text(*top, *(f"{n},{cell}," for n, cell in enumerate(SINGLE))))
+    assert (result.fs, result.units, result.shape) == (25_000, "Volt", (600,))
+
+
+def test_only_what_may_be_the_rate_is_offered(read):
+    with pytest.raises(xb.MetadataError, match=r"Pass fs= in Hz\.$"):
+        read(text("Frequency Limit,2000", "de,fe", *UNTIMED))
+
+
+def test_a_binary_file_is_not_told_to_try_an_encoding(read):
+    with pytest.raises(xb.InputError, match=r"binary.*reader=") as caught:
+        read(b"MULTI_STREAM_FILE" + np.random.default_rng(0).bytes(2000))
+    assert "encoding" not in str(caught.value).partition("a.csv")[2]
+
+
+def test_stamps_date_the_recording(read):
+    assert read(SAVED["zoned stamps"]).recorded == np.datetime64("2024-01-31T21:59:59.98")
+    assert "recorded" not in read(SAVED["local stamps"]).coords

@@ -5,6 +5,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -17,11 +18,11 @@ import xarray as xr
 from xbearing.analysis.windows import START_ATTRS, window_step
 from xbearing.bridge.apply import float_dtype
 from xbearing.errors import InputError, MetadataError, check_choice, check_count, check_positive
-from xbearing.reading.members import Cut, Member, lazy_windows, survey
-from xbearing.reading.paths import expand, per_file
-from xbearing.reading.recording import FILE_ATTRS, labelled
-from xbearing.reading.request import Key, Request
-from xbearing.reading.source import SAME_RATE
+from xbearing.reading.chunks import Cut, Member, lazy_windows, survey
+from xbearing.reading.contents import Key, Request
+from xbearing.reading.interpretation import SAME_RATE
+from xbearing.reading.paths import File, expand, per_file
+from xbearing.reading.recording import FILE_ATTRS, RECORD_ATTRS, labelled
 
 PerFile: TypeAlias = "Mapping[Any, Any] | pd.Series | pd.DataFrame | Callable[[Path], Any] | None"
 
@@ -40,6 +41,8 @@ def open_archive(
     resample: float | None = None,
     on_error: Literal["raise", "skip"] = "raise",
     dtype: npt.DTypeLike | None = None,
+    root: str | os.PathLike[str] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> xr.DataArray:
     """Cut files of any lengths into one lazy array of windows, leaving out each file's remainder.
@@ -47,7 +50,7 @@ def open_archive(
     Parameters
     ----------
     paths
-        A file, a folder or a glob, or a list of them.
+        A file, a folder or a glob, or a list of them; each may be an fsspec URL.
     window, overlap
         Samples in a window, and what neighbours share: samples, or a fraction below 1.
     channel, fs, fr, rpm, units
@@ -60,14 +63,26 @@ def open_archive(
     on_error
         ``"skip"`` leaves out the files that are found unusable on opening, and lists them with
         their reasons, as JSON, in the attr ``skipped``.
-    dtype, **options
+    dtype
         As for `open_recording`.
+    root
+        The folder that ``file`` is relative to. By default, the folder that was given, or the
+        fixed part of the glob.
+    storage_options
+        What fsspec needs to reach a URL, on the workers too.
+    **options
+        The other arguments of `open_recording`, such as ``reader``.
 
     Returns
     -------
     xarray.DataArray
         ``(window, time)`` or ``(window, channel, time)``, with ``file``, ``start`` and, if any file
-        has one, ``fr`` along ``window``.
+        has them, ``fr`` and ``recorded`` along ``window``. A speed that varies is along ``time``
+        too. The attr ``left_out`` lists, as JSON, all else in the files.
+
+    See Also
+    --------
+    open_recording : One file, in memory.
 
     Examples
     --------
@@ -83,56 +98,86 @@ def open_archive(
     cut = Cut(size, window_step(size, overlap), target)
     check_choice("on_error", on_error, ("raise", "skip"))
     real = None if dtype is None else float_dtype(dtype)
-    file_names = expand(paths)
-    files = list(file_names)
+    files = expand(paths, root, storage_options)
     given = {"channel": channel, "fs": fs, "fr": fr, "rpm": rpm, "units": units}
-    lookups = {name: per_file(name, value, files) for name, value in given.items()}
-
-    members, skipped = [], {}
-    for file in files:
+    found = [file.path for file in files]
+    lookups = {name: per_file(name, value, found) for name, value in given.items()}
+    requests = {}
+    for file, path in zip(files, found, strict=True):
         try:
-            request = Request(**{name: lookup(file) for name, lookup in lookups.items()}, **options)
+            requests[file] = Request(
+                **{k: lookup(path) for k, lookup in lookups.items()}, **options, headers_only=True
+            )
         except InputError as error:
             raise type(error)(f"For {file}: {error}") from None
+    members, skipped = _survey_all(requests, files, cut, on_error)
+
+    members, names = _align_channels(_with_all_sensors(members, cut))
+    rate, stated_units = target or _common_rate(members), _common_units(members)
+    real = np.result_type(*{member.dtype for member in members}) if real is None else real
+    samples, speed = lazy_windows(members, cut, real)
+    data = xr.Variable(("window", "channel", "time"), samples)
+    if len(members[0].names) == 1 and not isinstance(members[0].request.channel, tuple):
+        data = data.isel(channel=0)
+    attrs = {"skipped": json.dumps(skipped)} if on_error == "skip" else {}
+    if left_out := list(dict.fromkeys(name for member in members for name in member.left_out)):
+        attrs["left_out"] = json.dumps(left_out, ensure_ascii=False)
+    attrs["history"] = f"open_archive(window={size}, overlap={size - cut.step})"
+    along = _window_coords(members, files, cut, coords or {})
+    if speed is not None:
+        along["fr"] = xr.Variable(("window", "time"), speed)
+    return labelled(data, rate, names, stated_units, along, attrs)
+
+
+def _survey_all(
+    requests: Mapping[File, Request], names: Mapping[File, str], cut: Cut, on_error: str
+) -> tuple[list[Member], dict[str, str]]:
+    """Return the usable files, and the reason why each other one is not."""
+
+    def attempt(file: File) -> Member | str:
         try:
-            members.append(survey(file, request, cut))
+            return survey(file, requests[file], cut)
         except MetadataError:
             raise  # The file is sound, and an argument would open it.
         except InputError as error:
             if on_error == "raise":
                 raise InputError(f"{error} To leave it out, pass on_error='skip'.") from error
-            skipped[file_names[file]] = str(error).removeprefix(f"{file}: ")
-    if not members:
-        raise InputError("No file is usable. {}: {}".format(*next(iter(skipped.items()))))
+            reason = str(error).removeprefix(f"{file}: ")
+            return reason.replace(file.location, names[file]).replace(f"{file.path.parent}/", "")
 
-    members, names = _align_channels(members)
-    rate, stated_units = target or _common_rate(members), _common_units(members)
-    real = np.result_type(*{member.dtype for member in members}) if real is None else real
-    data = xr.Variable(("window", "channel", "time"), lazy_windows(members, cut, real))
-    if len(members[0].names) == 1 and not isinstance(members[0].request.channel, tuple):
-        data = data.isel(channel=0)
-    attrs = {"skipped": json.dumps(skipped)} if on_error == "skip" else {}
-    attrs["history"] = f"open_archive(window={size}, overlap={size - cut.step})"
-    along = _window_coords(members, file_names, cut, coords or {})
-    return labelled(data, rate, names, stated_units, along, attrs)
+    # An object store's files are mostly waited for; other connections may not be shared.
+    with ThreadPoolExecutor(8) as pool:
+        waiting = all(getattr(file.fs, "async_impl", False) for file in requests)
+        found = dict(zip(requests, (pool.map if waiting else map)(attempt, requests), strict=True))
+    skipped = {names[file]: each for file, each in found.items() if isinstance(each, str)}
+    if len(skipped) == len(found):
+        raise InputError("No file is usable. {}: {}".format(*next(iter(skipped.items()))))
+    return [each for each in found.values() if isinstance(each, Member)], skipped
 
 
 def _window_coords(
-    members: Sequence[Member], names: Mapping[Path, str], cut: Cut, extra: Mapping[str, PerFile]
+    members: Sequence[Member], names: Mapping[File, str], cut: Cut, extra: Mapping[str, PerFile]
 ) -> dict[str, xr.Variable]:
-    files, counts = [member.path for member in members], [member.count for member in members]
-    start = np.concatenate([np.arange(count) for count in counts]) * cut.step
+    paths, counts = [m.file.path for m in members], [member.count for member in members]
+    places = [np.divmod(np.arange(m.count), m.count // (m.records or 1)) for m in members]
+    record, window = np.concatenate(places, axis=1)
     coords = {
         "file": xr.Variable(
-            "window", _repeated([names[file] for file in files], counts), FILE_ATTRS
+            "window", _repeated([names[m.file] for m in members], counts), FILE_ATTRS
         ),
-        "start": xr.Variable("window", start, START_ATTRS),
+        "start": xr.Variable("window", window * cut.step, START_ATTRS),
     }
+    if record.any():
+        coords["record"] = xr.Variable("window", record, RECORD_ATTRS)
     speeds = np.concatenate([np.broadcast_to(member.fr, member.count) for member in members])
     if not np.isnan(speeds).all():
         coords["fr"] = xr.Variable("window", speeds)
+    for name in dict.fromkeys(name for member in members for name in member.labels):
+        coords[name] = xr.Variable(
+            "window", _repeated([m.labels.get(name) for m in members], counts)
+        )
     for name, table in extra.items():
-        values = list(map(per_file(name, table, files), files))
+        values = list(map(per_file(name, table, paths), paths))
         taken = name in ("file", "start", "fs", "fr", "window", "channel", "time")
         if taken or any(value is None or np.ndim(value) for value in values):
             raise InputError(
@@ -145,7 +190,25 @@ def _window_coords(
 
 def _repeated(values: Sequence[Any], counts: Sequence[int]) -> np.ndarray:
     """Repeat each file's value for its windows. Texts are shared objects, not wide copies."""
-    return np.repeat(pd.Series(values).to_numpy(), counts)
+    column, kind = pd.Series(values), pd.api.types.infer_dtype(values)
+    if kind.startswith("date"):
+        column = pd.to_datetime(column, utc=True).dt.tz_localize(None)
+    return np.repeat((column.fillna("") if kind == "string" else column).to_numpy(), counts)
+
+
+def _with_all_sensors(members: list[Member], cut: Cut) -> list[Member]:
+    """Where a series vibrates in some files, take it from all: a failed sensor must show."""
+    live = {n: None for m in members for n in m.names if n not in m.flat}
+    shared = set(members[0].names).intersection(*(member.names for member in members))
+    wanted = tuple(live | dict.fromkeys(sorted(shared)))
+    if any(m.request.keys or not {*m.names, *m.left_out}.issuperset(wanted) for m in members):
+        return members
+    return [
+        replace(survey(m.file, replace(m.request, channel=wanted), cut), request=m.request)
+        if wanted and set(wanted) != set(m.names)
+        else m
+        for m in members
+    ]
 
 
 def _align_channels(members: list[Member]) -> tuple[list[Member], Sequence[str] | None]:
@@ -165,7 +228,7 @@ def _align_channels(members: list[Member]) -> tuple[list[Member], Sequence[str] 
         return members, [str(key) for key in (keys if same else range(len(keys)))]
     other = other or members[-1]
     raise InputError(
-        f"{first.path} has the channels {first.names}, but {other.path} has {other.names}. "
+        f"{first.file} has the channels {first.names}, but {other.file} has {other.names}. "
         "Pick those that correspond with channel=: a glob or a number for each."
     )
 
@@ -181,9 +244,9 @@ def _common_rate(members: Sequence[Member]) -> float:
     rate = Counter(member.fs for member in members).most_common(1)[0][0]
     for member in members:
         if not math.isclose(member.fs, rate, rel_tol=SAME_RATE):
-            usual = next(each.path for each in members if each.fs == rate)
+            usual = next(each.file for each in members if each.fs == rate)
             raise MetadataError(
-                f"The files mix sampling rates: {usual} has {rate:g} Hz, but {member.path} has "
+                f"The files mix sampling rates: {usual} has {rate:g} Hz, but {member.file} has "
                 f"{member.fs:g} Hz. Bring them to one, as with resample={min(rate, member.fs):g}."
             )
     return rate
@@ -192,7 +255,7 @@ def _common_rate(members: Sequence[Member]) -> float:
 def _common_units(members: Sequence[Member]) -> list[str]:
     common = []
     for row in range(len(members[0].names)):
-        stated = {member.units[row]: member.path for member in members if member.units[row]}
+        stated = {member.units[row]: member.file for member in members if member.units[row]}
         if len(stated) > 1:
             examples = ", ".join(f"{path} has {units!r}" for units, path in stated.items())
             raise MetadataError(

@@ -13,7 +13,7 @@ from xbearing.reading.recording import open_recording
 class RecordingBackend(BackendEntrypoint):
     """Gives `open_recording`'s result as the variable ``signal``, and takes its arguments."""
 
-    description = "Open MATLAB, text, WAV, TDMS, UFF 58 and NumPy vibration recordings"
+    description = "Open vibration recordings: MATLAB, text, WAV, TDMS, UFF 58, LabVIEW and more"
     open_dataset_parameters = ("filename_or_obj", "drop_variables")
 
     def open_dataset(
@@ -29,4 +29,4 @@ class RecordingBackend(BackendEntrypoint):
     def guess_can_open(self, filename_or_obj: Any) -> bool:
         # Other formats have other uses, and perhaps other engines.
         is_path = isinstance(filename_or_obj, str | Path)
-        return is_path and Path(filename_or_obj).suffix.lower() in (".tdms", ".uff", ".unv")
+        return is_path and Path(filename_or_obj).suffix.lower() in (".tdms", ".uff", ".unv", ".lvm")

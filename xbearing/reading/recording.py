@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,13 @@ from xbearing.analysis.resample import narrow
 from xbearing.bridge.apply import float_dtype
 from xbearing.bridge.metadata import Signal
 from xbearing.bridge.results import label, time_coordinate
-from xbearing.errors import InputError
-from xbearing.reading.contents import load
-from xbearing.reading.request import Gaps, Key, Request
-from xbearing.reading.source import open_source
+from xbearing.reading.contents import Gaps, Key, Records, Request, load
+from xbearing.reading.formats import open_file
+from xbearing.reading.interpretation import Recording
+from xbearing.reading.paths import locate, name_below
 
 FILE_ATTRS = {"long_name": "file of the recording"}
+RECORD_ATTRS = {"long_name": "number of the record in its file"}
 
 
 def open_recording(
@@ -33,45 +34,64 @@ def open_recording(
     dtype: npt.DTypeLike | None = None,
     time: Key | None = None,
     time_units: str | None = None,
+    records: Records = None,
     format: str | None = None,
+    reader: Callable[[Path], xr.DataArray] | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
     skip_rows: int | None = None,
     gaps: Gaps = "raise",
+    root: str | os.PathLike[str] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> xr.DataArray:
-    """Read a MATLAB, delimited text, WAV, TDMS, UFF 58 or NumPy file into memory.
+    """Read a vibration recording into memory, with the rates, units and start that it states.
 
     Parameters
     ----------
     path
-        The file. Its format is told from its first bytes, not from its name.
+        A path or an fsspec URL. The format is told from the first bytes, not from the name.
     channel
-        A name, a glob or a column number from 0, or a list of them. By default, all the signals of
-        the common length, but no time or speed column.
+        A name, a glob or a column number from 0, or a list of them. By default, the longest
+        signals, but no clock, speed, flag, label or spectrum.
     fs, fr, rpm
         The sampling rate in Hz, and the shaft rate in Hz or in revolutions a minute: a number, or
         the name that it has in the file. By default, what the file states.
     units
         The units of the samples, in place of the file's.
     dtype
-        float32 or float64. By default, the smaller that holds the file's values exactly.
+        The type float32 or float64. By default, the smaller that holds the values exactly.
     time, time_units
-        The time column, or False to ignore the times; and their unit, such as ``"ms"``.
+        The time column, or False to ignore the times; and their unit, from ``"ns"`` to ``"days"``.
+    records
+        Whether a matrix holds separate records in its ``"rows"`` or ``"columns"``; False for
+        channels. By default, it does if it has too many for channels, or a label for each.
     format
-        ``"matlab"``, ``"matlab73"``, ``"text"``, ``"wav"``, ``"tdms"``, ``"uff"`` or ``"numpy"``.
+        One of ``"matlab"``, ``"matlab73"``, ``"text"``, ``"lvm"``, ``"wav"``, ``"tdms"``,
+        ``"uff"``, ``"numpy"``, ``"hdf5"``, ``"netcdf"``, ``"zarr"`` and ``"parquet"``.
+    reader
+        For any other format: a function from a local path to a DataArray along ``time``.
     delimiter, decimal, encoding, skip_rows
         For text: the character between columns, the decimal mark, the encoding, and how many
         lines to pass over at the top.
     gaps
         For text: ``"nan"`` reads a missing value as NaN, and ``"skip_empty_rows"`` says that rows
         with no value at all are not lost samples.
+    root
+        The folder that ``file`` is relative to. By default, the file's own.
+    storage_options
+        What fsspec needs to reach a URL, such as an endpoint.
 
     Returns
     -------
     xarray.DataArray
-        ``(channel, time)``, or ``(time,)`` for one channel that no list picked; with ``fs``,
-        ``file`` and, if it is known, ``fr``.
+        ``(channel, time)``, or ``(time,)`` for one channel that no list picked; records add
+        ``window`` in front. It has ``fs``, ``file`` and, if known, ``fr`` and ``recorded``. The
+        attr ``left_out`` lists, as JSON, all else in the file.
+
+    See Also
+    --------
+    open_archive : Many files, as lazy windows.
 
     Examples
     --------
@@ -82,28 +102,30 @@ def open_recording(
     (25600.0, 25.0)
     """
     text = (delimiter, decimal, encoding, skip_rows, gaps)
-    request = Request(channel, fs, fr, rpm, units, time, time_units, format, *text)
+    request = Request(channel, fs, fr, rpm, units, time, time_units, records, format, reader, *text)
     real = None if dtype is None else float_dtype(dtype)
-    path = full_path(path)
-    with open_source(path, request) as source:
-        rate, speed, stored = source.fs(), source.fr(), source.dtype
-        samples = narrow(load(source.channels), stored if real is None else real, "It")
-    # A copy cuts the tie to a mapped file, which may change or vanish.
-    samples = np.array(samples) if isinstance(samples, np.memmap) else samples
-    coords = {"file": xr.Variable((), path.name, FILE_ATTRS)}
-    if speed is not None:
-        coords["fr"] = xr.Variable(("time",) * np.ndim(speed), speed)
-    attrs = {"left_out": json.dumps(source.left_out)} if source.left_out else {}
+    file = locate(path, storage_options)
+    name = name_below(file, root, storage_options) if root else file.path.name
+    with open_file(file, request) as contents:
+        found = Recording(contents, request)
+        samples = narrow(load(found.channels), found.dtype if real is None else real, "It")
+        # A copy cuts the tie to a mapped file, which may change or vanish.
+        samples = samples if samples.flags.writeable else np.array(samples)
+
+    coords = {key: xr.Variable((), value) for key, value in found.labels.items()}
+    coords["file"] = xr.Variable((), name, FILE_ATTRS)
+    if isinstance(found.fr, np.ndarray):
+        coords["fr"] = xr.Variable(("window", "time"), found.fr).squeeze()
+    elif found.fr is not None:
+        coords["fr"] = xr.Variable((), found.fr)
+    if found.records:
+        coords["record"] = xr.Variable("window", np.arange(found.records), RECORD_ATTRS)
     several = len(samples) > 1 or isinstance(request.channel, tuple)
-    data = xr.Variable(("channel", "time"), samples) if several else xr.Variable("time", samples[0])
-    return labelled(data, rate, source.names, source.units(), coords, attrs)
-
-
-def full_path(path: Any) -> Path:
-    """Return the absolute path, which keeps files of one name apart and suits any worker."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"A file is given by its path, not by {path!r}.")
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+    dims = ("window",) * bool(found.records) + ("channel",) * several + ("time",)
+    index = (slice(None) if found.records else 0, slice(None) if several else 0)
+    data = xr.Variable(dims, samples.swapaxes(0, 1)[index])
+    attrs = {"left_out": json.dumps(found.left_out, ensure_ascii=False)} if found.left_out else {}
+    return labelled(data, found.fs, found.names, found.units, coords, attrs)
 
 
 def labelled(

@@ -9,19 +9,21 @@ from functools import partial
 from itertools import takewhile
 
 from xbearing.errors import InputError
-from xbearing.reading.names import is_unit, meaning, split_units
-from xbearing.reading.request import Request
+from xbearing.reading.contents import Request
+from xbearing.reading.vocabulary import is_unit, meaning, split_units
 
 TIME_OF_DAY = r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
 # Spaces and apostrophes that set off thousands.
 GROUPING = r"(?<=\d)[ '\xa0\u202f](?=\d{3}(?!\d))"
-_NUMBER = re.compile(
+NUMBER = re.compile(
     rf"[+\N{{MINUS SIGN}}-]?(\d+(\.\d*|,\d+)?|\.\d+|\d{{1,3}}((,|{GROUPING})\d{{3}})+(\.\d+)?"
     rf"|\d{{1,3}}((\.|{GROUPING})\d{{3}})+(,\d+)?)(e[+\N{{MINUS SIGN}}-]?\d+)?",
     re.IGNORECASE,
 )
 _STAMP = re.compile(rf"([\w./-]+,?[ T]){{0,3}}{TIME_OF_DAY}( ?(Z|UTC|[AP]M|[+-]\d\d:?\d\d))?")
-MISSING = re.compile(r"[+-]?(nan|inf)|#?n/?a|null|#[a-z/0]+[!?]", re.IGNORECASE)
+MISSING = re.compile(
+    r"[+-]?(nan|inf|(over|under) ?(load|flow|range)?|ovl|error)|#?n/?a|null|#[a-z/0]+[!?]", re.I
+)
 # Accountants' negatives, and other numbers that pandas cannot read.
 _GARBLED = re.compile(r"\(?\d+[^\w\s:/-]\d+[)-]?")
 # On a tie the earlier wins, so that a comma inside numbers is taken for their decimal mark.
@@ -57,7 +59,7 @@ def find_layout(lines: Sequence[str], request: Request) -> Layout:
     if not shapes:
         raise InputError(
             f"Its first {len(lines)} lines hold no table of numbers. If it is text, check "
-            "delimiter=, encoding= and skip_rows=; if not, export it in a supported format."
+            "delimiter= and skip_rows=; if not, export it in a supported format, or use reader=."
         )
     columns = max(shapes, key=lambda shape: (shapes[shape], len(shape)))
     sample = [row for row in sample if _values(row) == columns]
@@ -78,6 +80,10 @@ def find_layout(lines: Sequence[str], request: Request) -> Layout:
     numbers = [row[column] for row in sample for column in columns - stamps]
     decimal, thousands = _marks(numbers, request.decimal)
     facts = _facts(above[: len(above) - used], delimiter)
+    # Beside the table, a row of units may give the value that a heading names.
+    facts |= {name: v for n, (name, v) in headings.items() if n > max(columns) and v}
+    if "Date" in facts and "Time" in facts:
+        facts["Date"] += f" {facts.pop('Time')}"
     return Layout(
         delimiter,
         decimal,
@@ -103,13 +109,13 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def _values(row: Sequence[str]) -> frozenset[int]:
     """Return the columns that hold a number or a time stamp."""
-    return frozenset(n for n, c in enumerate(row) if _NUMBER.fullmatch(c) or _STAMP.fullmatch(c))
+    return frozenset(n for n, c in enumerate(row) if NUMBER.fullmatch(c) or _STAMP.fullmatch(c))
 
 
 def holds_numbers(cells: Sequence[str]) -> bool:
     """Tell whether a column is meant as numbers, however many of its cells are faulty."""
     parts = (cell.strip().partition(" ") for cell in cells)
-    count = sum(bool(_NUMBER.fullmatch(a)) and (not b or is_unit(b)) for a, _, b in parts)
+    count = sum(bool(NUMBER.fullmatch(a)) and (not b or is_unit(b)) for a, _, b in parts)
     return 10 * count > len(cells)
 
 
@@ -120,13 +126,17 @@ def _first_row(
 
     ``margin`` is the leading columns that are empty in rows of samples.
     """
-    first, headed = None, False
+    first, headed, before = None, False, None
     for place, row in enumerate(rows):
         cells = {n: row[n] for n in sorted(columns) if n < len(row) and row[n]}
-        good = [n for n in cells if (_STAMP if n in stamps else _NUMBER).fullmatch(cells[n])]
+        good = [n for n in cells if (_STAMP if n in stamps else NUMBER).fullmatch(cells[n])]
         if len(good) == len(columns) and not any(row[n] for n in margin):
             break
         faulty = [n for n in cells if MISSING.fullmatch(cells[n]) or _GARBLED.fullmatch(cells[n])]
+        # No header stands twice in a row, but a word for lost samples does.
+        if row == before and len(cells) == len(columns) and all(map(str.isalpha, cells.values())):
+            return place - 1 if first is None else first
+        before = row
         if not good and len(faulty) < len(cells):
             # Text follows, so whatever numbers came before it were a preamble's.
             first, headed = None, _names_all(row, columns) and len(row) > 1
@@ -142,11 +152,14 @@ def _first_row(
 
 def _delimiter(typical: Sequence[str], lines: Sequence[str], decimal: str | None) -> str:
     present = [mark for mark in _DELIMITERS if any(mark in line for line in typical)]
-    counts = {
-        mark: sum(len(_values(split(line, mark))) for line in typical[-8:])
-        for mark in dict.fromkeys([_DELIMITERS[0], *present])
-    }
-    best = max(counts, key=counts.__getitem__)
+
+    def merit(mark: str) -> tuple[int, int]:
+        """How much of the rows is numbers, and how many: a note may hold a few as well."""
+        rows = [split(line, mark) for line in typical[-8:]]
+        lengths = [len(row[n]) + 1 for row in rows for n in _values(row)]
+        return sum(lengths), len(lengths)
+
+    best = max(dict.fromkeys([_DELIMITERS[0], *present]), key=merit)
     rows = [line.strip() for line in typical if best == "," and _values(split(line, best))]
     if best != "," or not all(re.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?", r) for r in rows):
         return best
@@ -225,10 +238,13 @@ def _headings(
 ) -> tuple[dict[int, tuple[str, str | None]], int]:
     """Return each column's name and units, and how many lines those take."""
     rows = [_heading_cells(line, delimiter, sample[0]) for line in above[-2:]]
-    if len(rows) == 2 and _names_all(rows[0], columns):
+    # Above one column, a line with a delimiter states a fact.
+    marks = delimiter * (len(sample[0]) == 1)
+    if len(rows) == 2 and _names_all(rows[0], columns) and not _facts(above[-2:-1], marks):
         units = {n: cell.strip("[]() ") for n, cell in enumerate(rows[1]) if cell}
-        known = sum(is_unit(cell) or cell[0] in "[(" for cell in filter(None, rows[1]))
-        if units and 2 * known >= len(units) and not set(units.values()) & {"t", "time", "Time"}:
+        own = [cell for cell in rows[1][: max(columns) + 1] if cell]
+        known = sum(is_unit(cell) or cell[0] in "[(" for cell in own)
+        if own and 2 * known >= len(own) and not set(units.values()) & {"t", "time", "Time"}:
             named = enumerate(map(split_units, rows[0]))
             return {n: (name, units.get(n, "").strip("-") or own) for n, (name, own) in named}, 2
     if rows and _names_all(rows[-1], columns) and not _facts(above[-1:], ""):

@@ -1,65 +1,74 @@
 """NumPy's .npy and .npz files. Pickled objects are never loaded."""
 
 import math
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from operator import getitem
-from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 
 from xbearing.errors import InputError
-from xbearing.reading.contents import Contents, cut_short
-from xbearing.reading.request import Request
+from xbearing.reading.contents import HEAD, TRUNCATED, Contents, Request, check_size
+from xbearing.reading.formats import bytes_at, is_local, size_of
 
 
 @contextmanager
-def read(path: Path, request: Request) -> Iterator[Contents]:
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"PK"
-        file.seek(0)
-        if not zipped:
-            yield _single(file, path.stat().st_size)
-            return
-        contents = Contents()
-        with np.load(file, allow_pickle=False) as arrays:
-            members = [info for info in arrays.zip.infolist() if info.filename.endswith(".npy")]
-            if not members:
-                raise InputError("It is a zip file or a workbook. Unpack it, or save it as CSV.")
-            for info in members:
-                with arrays.zip.open(info) as member:
-                    shape, _, dtype = _header(member, info.file_size)
-                name = info.filename.removesuffix(".npy")
-                _add(contents, name, shape, dtype, cache(partial(getitem, arrays, name)))
-            yield contents
+def read(stream: BinaryIO, request: Request) -> Iterator[Contents]:
+    size, contents = size_of(stream), Contents()
+    if stream.read(2) != b"PK":
+        stream.seek(0)
+        contents.seekable = is_local(stream)
+        if _add(contents, "", stream, size, partial(bytes_at, stream)).hasobject:
+            raise InputError("It holds pickled objects, which could run code. Save plain arrays.")
+        yield contents
+        return
+    with zipfile.ZipFile(stream) as archive:
+        for info in archive.infolist():
+            if not (name := info.filename).endswith(".npy"):
+                contents.unread[name] = "a packed file", 0
+                continue
+            with archive.open(info) as member:
+                fetch = partial(_unpack, archive, info)
+                _add(contents, name.removesuffix(".npy"), member, info.file_size, fetch)
+        if len(contents.unread) == len(archive.infolist()) and not name.endswith(".npy"):
+            raise InputError("It is a zip file or a workbook. Unpack it, or save it as CSV.")
+        yield contents
 
 
-def _single(file: IO[bytes], size: int) -> Contents:
-    shape, fortran, dtype = _header(file, size)
-    if dtype.hasobject:
-        raise InputError("It holds pickled objects, which could run code. Save plain arrays.")
-    contents, start = Contents(seekable=True), file.tell()
-    array = partial(np.memmap, file, dtype, "r", start, shape, "F" if fortran else "C")
-    _add(contents, "", shape, dtype, array)
-    return contents
-
-
-def _header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
-    old = npy.read_magic(file) == (1, 0)
-    shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-    if not dtype.hasobject and file.tell() + math.prod(shape) * dtype.itemsize > size:
-        raise cut_short()
-    return shape, fortran, dtype
+def _unpack(archive: zipfile.ZipFile, info: zipfile.ZipInfo, start: int, count: int) -> np.ndarray:
+    check_size(count)
+    data, done = np.empty(start + count, np.uint8), 0
+    with archive.open(info) as member:
+        while done < len(data) and (piece := member.read(min(2**18, len(data) - done))):
+            data[done : (done := done + len(piece))] = np.frombuffer(piece, np.uint8)
+    return data[start:done]
 
 
 def _add(
-    contents: Contents, name: str, shape: tuple[int, ...], dtype: np.dtype, array: Any
-) -> None:
+    contents: Contents, name: str, file: IO[bytes], size: int, fetch: Callable[[int, int], Any]
+) -> np.dtype:
+    old = npy.read_magic(file) == (1, 0)
+    shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    start, count = file.tell(), math.prod(shape)
+    if dtype.hasobject:
+        contents.unread[name] = "pickled objects, which could run code", size // 8
+        return dtype
+    if start + count * dtype.itemsize > size:
+        raise InputError(TRUNCATED)
+    if size - start - count * dtype.itemsize > 64:
+        raise InputError("It holds more than its header counts. Save each array to its own file.")
+
+    @cache
+    def values(count: int = count, shape: Any = shape) -> Any:
+        data = fetch(start, count * dtype.itemsize).view(dtype)
+        return data.reshape(shape, order="F" if fortran else "C")
+
     if dtype.names is None:
-        contents.add(name, shape, dtype, array)
+        contents.add(name, shape, dtype, values, head=partial(values, min(count, HEAD), -1))
     for field in dtype.names or ():
-        column = partial(lambda field: array()[field], field)
-        contents.add(f"{name}.{field}".lstrip("."), shape, dtype[field], column)
+        part, column = dtype[field], partial(lambda field: values()[field], field)
+        contents.add(f"{name}.{field}".lstrip("."), shape + part.shape, part.base, column)
+    return dtype

@@ -1,114 +1,149 @@
 """Delimited text, through pandas."""
 
-import os
+import codecs
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
 from xbearing.errors import InputError
-from xbearing.reading.clock import rises
-from xbearing.reading.contents import MAX_CHANNELS, Contents, Series, check_size
+from xbearing.reading.channels import Courses, kind
+from xbearing.reading.contents import MAX_CHANNELS, Contents, Request, Series, check_size
+from xbearing.reading.formats import size_of
 from xbearing.reading.formats.layout import (
     GROUPING,
     MISSING,
+    NUMBER,
     TIME_OF_DAY,
     Layout,
     find_layout,
     holds_numbers,
     split,
 )
-from xbearing.reading.names import meaning
-from xbearing.reading.request import Request
-from xbearing.reading.selection import is_time
 
-HEAD_LINES, MAX_LINE = 256, 2**16
+HEAD_LINES, MAX_LINE, MAX_FOOTER = 256, 2**16, 12
 _HALF_DAY = 12 * 3600 * 10**9
 _WORD_FIRST = re.compile(r'[\s"#*]*[^\W\d]')
 
 
 @contextmanager
-def read(path: Path, request: Request) -> Iterator[Contents]:
-    check_size(path.stat().st_size)
-    try:
-        with path.open(encoding=request.encoding) as file:
-            lines = list(islice(iter(partial(file.readline, MAX_LINE), ""), HEAD_LINES))
-        if max(map(len, lines), default=0) == MAX_LINE:
-            raise InputError(f"It has a line of over {MAX_LINE} characters. Write a row a sample.")
-        layout = find_layout(lines, request)
-        if len(layout.numbers) > MAX_CHANNELS:
-            raise InputError(f"It has over {MAX_CHANNELS} columns. Write a row a sample.")
-        tail = _tail(path, request.encoding)
-        _check_last_line(tail[-1], layout)
-        table = _table(path, layout, request.encoding, lines, tail, file.newlines)
-    except UnicodeError as error:
+def read(stream: BinaryIO, request: Request) -> Iterator[Contents]:
+    data = decode(stream, request.encoding)
+    wanted = HEAD_LINES + (request.skip_rows or 0)
+    head = list(islice(iter(partial(io.BytesIO(data).readline, MAX_LINE), b""), wanted))
+    advice = "Write a row a sample, or turn the rows into windows with reader=."
+    if max(map(len, head), default=0) == MAX_LINE:
+        raise InputError(f"It has a line of over {MAX_LINE} characters. {advice}")
+    layout = find_layout([line.decode().rstrip("\r\n") for line in head], request)
+    if len(layout.numbers) > MAX_CHANNELS:
+        raise InputError(f"It has over {MAX_CHANNELS} columns. {advice}")
+    yield read_table(data, sum(map(len, head[: layout.first])), layout, request)
+
+
+def decode(stream: BinaryIO, encoding: str) -> bytes:
+    """Return a file's text as UTF-8, with a line feed in every line break."""
+    check_size(size_of(stream))
+    data = raw = stream.read()
+    with suppress(UnicodeError):
+        if not (raw.isascii() and codecs.lookup(encoding).name.startswith("utf-8")):
+            data = raw.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+        if (zero := data.find(0)) < 0:
+            lone = re.search(rb"\r[^\n]", data[:MAX_LINE]) if b"\r" in data[:MAX_LINE] else None
+            return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if lone else data
+        if data.count(0, 0, 64) < 8 and not _is_binary(data.replace(b"\0", b"")):
+            line = data.count(b"\n", 0, zero) + 1
+            raise InputError(
+                f"Line {line} has zero bytes, as a damaged or truncated copy does. Copy it again."
+            )
+    if _is_binary(raw):
         raise InputError(
-            f"It is in no supported format, or is text that is not {request.encoding}. For text, "
-            "pass its encoding, such as encoding='cp1252' or 'utf-16'."
-        ) from error
-    yield _contents(path, table, layout, request)
+            "It is binary, in no supported format. Export it as MATLAB, WAV, UFF or text, or pass "
+            "reader=, a function that opens it with its maker's library."
+        )
+    raise undecodable(encoding)
 
 
-def _table(
-    path: Path, layout: Layout, encoding: str, lines: list[str], tail: list[str], breaks: Any
-) -> pd.DataFrame:
-    """Read a row for each line, blank or not, so that a fault can be traced to its line."""
-    above, rows = lines[: layout.first], lines[layout.first :]
-    footer = filter(_WORD_FIRST.match, tail[1:])
-    width = max(len(split(line, layout.delimiter)) for line in (*rows[:8], *rows[-8:], *footer))
-    read_csv = partial(
-        pd.read_csv,
-        sep=r"\s+" if layout.delimiter == " " else layout.delimiter,
-        decimal=layout.decimal,
-        thousands=layout.thousands,
-        names=range(width),
-        skip_blank_lines=False,
-        skipinitialspace=any(" " in row for row in rows),
-        keep_default_na=False,
-        na_values=[""],
+def undecodable(encoding: str) -> InputError:
+    """Return the error for text in another encoding."""
+    return InputError(
+        f"Its text is not {encoding.removesuffix('-sig')}. Pass the encoding that it was saved in, "
+        "such as encoding='cp1252' (Western), 'cp1251' (Cyrillic), 'gbk' (Chinese), 'shift_jis' "
+        "(Japanese) or 'utf-16' (Excel's Unicode text)."
     )
-    # pandas is fastest given the path and the types. It counts lines its own way after a lone
-    # quote or carriage return, and stops at a cell that is no number.
-    if breaks in ("\n", "\r\n") and not any(line.count('"') % 2 for line in above):
+
+
+def _is_binary(data: bytes) -> bool:
+    """Tell whether bytes have the control codes, or the padding, that no table of text has."""
+    codes = np.frombuffer(data[:: len(data) // 4096 | 1], np.uint8)
+    controls = np.count_nonzero((codes > 0) & (codes < 32) & ((codes < 9) | (codes > 13)))
+    return bool(controls > 0.03 * len(codes)) or bytes(8) in data.rstrip(b"\0")
+
+
+def read_table(
+    data: bytes, offset: int, layout: Layout, request: Request, lines: np.ndarray | None = None
+) -> Contents:
+    """Read the rows from a byte on. ``lines`` numbers them, if they were not one after another."""
+    top = data[offset : offset + MAX_LINE].decode(errors="ignore").split("\n", 8)[:8]
+    tail = data[max(offset, len(data) - 4096) :].decode(errors="ignore").split("\n")
+    _check_last_line(tail[-1], layout)
+    rows = [split(line, layout.delimiter) for line in (*top, *filter(_WORD_FIRST.match, tail[1:]))]
+    width = max(map(len, (*rows, *layout.sample, layout.headings)))
+
+    def read_csv(**options: Any) -> pd.DataFrame:
+        stream = io.BytesIO(data)
+        stream.seek(offset)
+        # A row for each line, blank or not, so that a fault can be traced to its line.
+        return pd.read_csv(
+            stream,
+            sep=r"\s+" if layout.delimiter == " " else layout.delimiter,
+            decimal=layout.decimal,
+            thousands=layout.thousands,
+            names=range(width),
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            **options,
+        )
+
+    try:
+        # pandas is fastest given the types, but then stops at a cell that is no number.
         types = {n: float if n in layout.numbers else object for n in range(width)}
-        # It is also faster to replace a header than to skip it.
-        headed = [len(split(line, layout.delimiter)) for line in above] == [width]
-        top = {"header": 0} if headed else {"skiprows": len(above) or None}
-        with suppress(ValueError):
-            return read_csv(path, encoding=encoding, dtype=types, compression=None, **top)
-    with path.open(encoding=encoding) as file:
-        for _ in above:
-            file.readline()
+        table = read_csv(dtype=types, skipinitialspace=" " in top[0])
+    except ValueError:
         try:
-            return read_csv(file, low_memory=False, skipinitialspace=True)
+            table = read_csv(low_memory=False, skipinitialspace=True)
         except pd.errors.ParserError as error:
             raise InputError(
-                f"Its rows differ in their columns (counting from line {layout.first + 1}: "
-                f"{str(error).rpartition(': ')[2].strip()}). Mend that line, or check delimiter=."
+                f"Its rows differ in their columns, or a quote is not closed (counting from line "
+                f"{layout.first + 1}: {str(error).rpartition(': ')[2].strip()}). Mend that line, "
+                "or check delimiter=."
             ) from error
-
-
-def _tail(path: Path, encoding: str) -> list[str]:
-    """Return a file's last lines, the first of them perhaps in part."""
-    with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 4096) // 4 * 4)
-        return re.split(r"[\r\n]", file.read().decode(encoding, "ignore"))
+    lines = np.arange(len(table)) + layout.first + 1 if lines is None else lines
+    for _, column in table.items() if data.find(b'"', offset) >= 0 else ():
+        if (
+            column.dtype.kind == "O"
+            and (joined := column.astype(str).str.contains(r"\n.*\d")).any()
+        ):
+            raise InputError(
+                f"Line {lines[joined.argmax()]} opens a quote that runs over the rows below it. "
+                "Close or delete that quote."
+            )
+    return _contents(data, table, layout, request, lines)
 
 
 def _check_last_line(line: str, layout: Layout) -> None:
     """Refuse a file that ends, with no line break, in a row less complete than the others."""
-    if "\0" in line:
-        raise InputError("It ends in zero bytes, as a truncated copy does. Copy it again.")
     if not re.match(r'[\s",;|]*[\d+-]', line):
         return
     last, column = split(line, layout.delimiter), max(layout.numbers | layout.stamps)
-    decimals = {len(row[column].partition(layout.decimal)[2]) for row in layout.sample[:-1]}
+    cells = [row[column] for row in layout.sample[:-1] if len(row) > column]
+    decimals = {len(cell.partition(layout.decimal)[2]) for cell in cells}
     fixed = len(decimals) == 1 and len(layout.sample) > 16
     if len(last) <= column or (
         fixed and len(last[column].partition(layout.decimal)[2]) < min(decimals)
@@ -118,86 +153,107 @@ def _check_last_line(line: str, layout: Layout) -> None:
         )
 
 
-def _contents(path: Path, table: pd.DataFrame, layout: Layout, request: Request) -> Contents:
+def _contents(
+    data: bytes, table: pd.DataFrame, layout: Layout, request: Request, lines: np.ndarray
+) -> Contents:
     cells = dict(table.items())
     numeric = layout.numbers | {n for n, column in cells.items() if _is_numeric(column)}
     columns = {n: _numbers(cells[n], layout) for n in numeric}
     columns |= {n: _stamps(cells[n]) for n in layout.stamps}
-    count, blank = _extent(table, columns, min(layout.numbers | layout.stamps))
-    rows = np.arange(count)
-    if len(blank) and request.gaps != "nan":
-        rows = np.delete(rows, blank)
+    count, blank, footer = _extent(table, columns, layout, lines)
+    kept = (
+        slice(count) if request.gaps == "nan" or not len(blank) else np.delete(range(count), blank)
+    )
 
-    contents, position = Contents(facts=dict(layout.facts), loaded=True), 0
+    contents, position = Contents(facts=dict(layout.facts)), 0
     for number, column in cells.items():
         name, units = layout.headings.get(number, ("", None))
-        values = columns.get(number)
-        if values is not None and np.isnan(values[1:count]).all() and column[rows[1:]].isna().all():
+        values = columns[number][kept] if number in columns else None
+        missing = np.empty(0) if values is None else np.isnan(values)
+        if values is not None and missing[1:].all() and column.iloc[1:count].isna().all():
             # The column is empty, or states one number, such as the speed, in its first row.
-            contents.facts[f"{name} [{units}]" if units else name] = values[0]
+            if name:
+                contents.add(
+                    f"{name} [{units}]" if units else name, (), values.dtype, values[:1].copy
+                )
             continue
         name, position = name or str(position), position + 1
         if values is None:
+            contents.unread[name] = "text", 0
             continue
-        values = values if len(rows) == len(values) else values[rows]
-        gap = None
-        if request.gaps != "nan" and (missing := np.isnan(values)).any():
-            row = rows[missing.argmax()]
-            gap = _gap(name, column.iloc[row], layout.first + row + 1)
-        # A column that rises in other units than time's is an angle or a temperature.
-        may_time = units is None or meaning(name, units)[1] is not None
-        clock = may_time and not contents.series and len(columns) > 1 and rises(values)
+        series = Series(name, len(values), values.dtype, values.__getitem__, units=units)
+        series.column = position - 1
+        if number in layout.numbers:
+            series.integer = all(
+                "".join(r[number : number + 1]).lstrip("+-").isdigit() for r in layout.sample
+            )
+        elif number not in layout.stamps and column.iloc[:count].isna().mean() > 0.5:
+            series.kind = "settings"
+        series.leading = not series.kind and not any(each.leading for each in contents.series)
+        if missing.any():
+            row = np.arange(count)[kept][missing.argmax()]
+            series.fault = _gap(name, column.iloc[row], lines[row], request)
         # LabVIEW repeats the times before each channel.
-        clock |= any(each.is_time and each.name == name for each in contents.series)
-        samples = partial(_samples, values, gap)
-        contents.series.append(
-            Series(name, len(rows), values.dtype, samples, 0, None, units, clock, position - 1)
-        )
+        if name == "X_Value":
+            series.kind = "time"
+        contents.series.append(series)
 
+    if footer:
+        contents.unread[f"a footer of {footer} line{'s' * (footer > 1)}"] = "text", 0
     if len(blank) and request.gaps == "raise" and not _timed(contents, request):
-        _check_blank_rows(path, layout, request, blank, count)
+        _check_blank_rows(data, layout, lines[blank], np.array_equal(blank, range(1, count, 2)))
     return contents
 
 
 def _extent(
-    table: pd.DataFrame, columns: dict[int, np.ndarray], leading: int
-) -> tuple[int, np.ndarray]:
-    """Return how many rows precede the footer, and which of those are empty."""
-    valueless = np.logical_and.reduce([np.isnan(values) for values in columns.values()])
-    # A footer may hold numbers, after a word in the leading column.
-    last = len(table) - int(np.isnan(columns[leading])[::-1].argmin())
-    for row in np.flatnonzero(~valueless[last:]) + last:
-        cell = str(table.at[row, leading])
-        valueless[row] = bool(_WORD_FIRST.match(cell)) and not MISSING.fullmatch(cell)
-    if not valueless.any():
-        return len(table), np.empty(0, int)
-    count = len(table) - int(valueless[::-1].argmin())
-    footer = table.iloc[count:].astype(str).to_numpy()[table.iloc[count:].notna().to_numpy()]
-    count = len(table) if any(map(MISSING.fullmatch, footer)) else count
-    suspects = np.flatnonzero(valueless[:count])
-    return count, suspects[table.iloc[suspects].isna().all(axis=1).to_numpy()]
+    table: pd.DataFrame, columns: dict[int, np.ndarray], layout: Layout, lines: np.ndarray
+) -> tuple[int, np.ndarray, int]:
+    """Return how many rows precede the footer, which of those are empty, and the footer's lines."""
+    valued = sorted(layout.numbers | layout.stamps)
+    lacking = np.isnan(columns[valued[0]])
+    if not lacking.any():
+        return len(table), np.empty(0, int), 0
+    rows = np.flatnonzero(lacking)
+    empty = table.iloc[rows].isna().all(axis=1).to_numpy()
+    last = len(table) - int(lacking[::-1].argmin())
+    names = [layout.headings.get(n, ("",))[0] for n in valued]
+    worded = table.iloc[rows[~empty], valued].astype(object).fillna("").astype(str)
+    for row, cells in zip(rows[~empty], worded.to_numpy().tolist(), strict=True):
+        words = {cell for cell in cells if _WORD_FIRST.match(cell) and not MISSING.fullmatch(cell)}
+        heading = len(words) == len(cells) > 1 or (names[0] and cells[0].startswith(names[0]))
+        if heading and row < last:
+            raise InputError(
+                f"Line {lines[row]} is a header again, so the rows below it are another segment or "
+                "table. Split the file there; or, if it is one recording, delete that header."
+            )
+        # A footer may hold numbers, after a word. A row that has only one word throughout, or a
+        # number that cannot be read, is of lost samples.
+        remark = cells[0] in words or not any(char.isdigit() for char in "".join(cells))
+        lost = any(map(MISSING.fullmatch, cells)) and not words
+        if not remark or lost or (len(cells) > 1 and words and len(set(cells)) == 1):
+            last = max(last, row + 1)
+    if np.count_nonzero(rows[~empty] >= last) > MAX_FOOTER:
+        last = rows[~empty][-1] + 1
+    return last, rows[empty & (rows < last)], int(np.count_nonzero(rows[~empty] >= last))
 
 
 def _timed(contents: Contents, request: Request) -> bool:
     """Tell whether a time column will show if empty rows are lost samples."""
-    return request.time is not False and any(map(is_time, contents.series))
+    leading = contents.series[0]
+    rises = len(contents.series) > 1 and not leading.units and Courses()[leading] == "rising"
+    return request.time is not False and (rises or "time" in map(kind, contents.series))
 
 
-def _check_blank_rows(
-    path: Path, layout: Layout, request: Request, blank: np.ndarray, count: int
-) -> None:
-    """Refuse empty rows that look just as lost samples would."""
-    if np.array_equal(blank, np.arange(1, count, 2)):
-        return  # Doubled line breaks.
-    suspects = set((blank + layout.first).tolist())
-    with path.open(encoding=request.encoding) as file:
-        for number, line in enumerate(file):
-            # Among several columns, lost samples would leave their delimiters behind.
-            if number in suspects and (line.strip(" \n") or len(layout.sample[0]) == 1):
-                raise InputError(
-                    f"Line {number + 1} has no values, and no time column tells whether samples "
-                    "were lost there. Pass gaps='skip_empty_rows' if none were, or gaps='nan'."
-                )
+def _check_blank_rows(data: bytes, layout: Layout, numbers: np.ndarray, doubled: bool) -> None:
+    """Refuse empty rows that look just as lost samples would, unlike doubled line breaks."""
+    lines = [] if doubled else data.split(b"\n")
+    for number in () if doubled else numbers:
+        # Among several columns, lost samples would leave their delimiters behind.
+        if lines[number - 1].strip(b" \r") or len(layout.sample[0]) == 1:
+            raise InputError(
+                f"Line {number} has no values, and no time column tells whether samples were lost "
+                "there. Pass gaps='skip_empty_rows' if none were, or gaps='nan'."
+            )
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -229,16 +285,18 @@ def _stamps(column: pd.Series) -> np.ndarray:
     return times
 
 
-def _gap(name: str, cell: Any, line: int) -> InputError:
+def _gap(name: str, cell: Any, line: int, request: Request) -> str | None:
+    """Say why a column's first missing value cannot be passed over, if it cannot."""
     found = "no value" if pd.isna(cell) else f"{cell!r}, which it cannot read,"
-    return InputError(
-        f"Line {line} has {found} in column {name!r}: a gap in the signal. Mend the line, pass "
-        "gaps='nan' to read it as NaN, or check decimal= and skip_rows=."
+    if NUMBER.fullmatch(str(cell).strip()):
+        return (
+            f"Line {line} has {cell!r} in column {name!r}, with another decimal mark than the rows "
+            f"above. Pass decimal={',' if ',' in cell else '.'!r}, or mend the line."
+        )
+    # As NaN, a whole column of numbers that are written oddly would be lost.
+    odd = bool(re.search(r"\d", str(cell))) and not MISSING.fullmatch(str(cell))
+    remedy = (
+        "Export plain numbers" if odd else "Mend the line, or pass gaps='nan' to read it as NaN"
     )
-
-
-def _samples(values: np.ndarray, fault: InputError | None, span: slice) -> np.ndarray:
-    """Return values, or raise their fault only now: a gap in another column does no harm."""
-    if fault is not None:
-        raise fault
-    return np.require(values[span], requirements="W")
+    message = f"Line {line} has {found} in column {name!r}: a gap in the signal. {remedy}."
+    return None if request.gaps == "nan" else message

@@ -1,15 +1,16 @@
 """WAV files, through soundfile. Full scale is 1 at every bit depth."""
 
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from xbearing.errors import InputError, import_extra
-from xbearing.reading.contents import Contents, Series, cut_short
-from xbearing.reading.request import Request
+from xbearing.reading.contents import TRUNCATED, Contents, Request, Series
+from xbearing.reading.formats import is_local, size_of
 
 soundfile = import_extra("soundfile", "formats")
 # What a recorder writes for the length when it cannot know it, as into a pipe.
@@ -19,27 +20,55 @@ _TAGS = 4096
 
 
 @contextmanager
-def read(path: Path, request: Request) -> Iterator[Contents]:
-    with soundfile.SoundFile(path) as sound:
-        # libsndfile reads what there is of a truncated file, and says so only in its log.
-        claims = re.findall(r"(?:data|Riff size) : (\d+) \(should be (\d+)", sound.extra_info)
-        if any(int(held) < int(claimed) != _UNKNOWN_LENGTH for claimed, held in claims):
-            raise cut_short()
-        sizes = re.search(r"Length : (\d+)\nRIF[FX] : (\d+)", sound.extra_info)
-        if sizes and int(sizes[1]) > int(sizes[2]) + _TAGS and "Fixing it" not in sound.extra_info:
+def read(stream: BinaryIO, request: Request) -> Iterator[Contents]:
+    contents = Contents(seekable=True)
+    counted, uncounted = _walk_chunks(stream, contents)
+    stream.seek(0)
+    with soundfile.SoundFile(stream.name if is_local(stream) else stream) as sound:
+        # Where a header counts nothing at all, libsndfile reads to the end.
+        if uncounted > _TAGS and (counted or not sound.frames):
             raise InputError(
                 "It holds more than its header counts, as when a recorder stops without closing "
                 "the file. Mend the header, as with sox --ignore-length."
             )
+        if uncounted > 1 and counted:
+            contents.unread[f"the last {uncounted} bytes"] = "a tag", 0
         dtype = np.dtype("float64" if sound.subtype in ("PCM_32", "DOUBLE") else "float32")
 
         def samples(span: slice) -> np.ndarray:
             frames = range(sound.frames)[span]
-            sound.seek(frames.start)
+            if frames.start:
+                sound.seek(frames.start)
             return np.asarray(sound.read(len(frames), dtype.name, always_2d=True).T)
 
-        series = [
-            Series(str(row), sound.frames, dtype, samples, row, sound.samplerate)
+        contents.series = [
+            Series(str(row), sound.frames, dtype, samples, row, fs=sound.samplerate, kind="signal")
             for row in range(sound.channels)
         ]
-        yield Contents(series, seekable=True)
+        yield contents
+
+
+def _walk_chunks(stream: BinaryIO, contents: Contents) -> tuple[int, int]:
+    """Return the bytes of samples, and those in no chunk. libsndfile passes over a cut file."""
+    size, order = size_of(stream), ">" if stream.read(4) == b"RIFX" else "<"
+    place, counted, long_count = 12, 0, None
+    while place + 8 <= size:
+        stream.seek(place)
+        tag, length = struct.unpack(f"{order}4sI", stream.read(8))
+        if tag == b"ds64":
+            long_count = struct.unpack("<8xQ", stream.read(16))[0]
+        elif tag == b"bext":
+            # A broadcast WAV file's date and time of origination.
+            digits = re.findall(r"\d+", stream.read(338)[320:].decode("latin-1"))
+            text = "".join(digits).ljust(14, "?")
+            contents.facts["recorded"] = f"{text[:4]}-{text[4:6]}-{text[6:8]} {text[8:]}"
+        elif tag == b"data":
+            counted = length = (
+                (long_count or size - place - 8) if length == _UNKNOWN_LENGTH else length
+            )
+            if place + 8 + length > size:
+                raise InputError(TRUNCATED)
+        if place + 8 + length > size or not re.fullmatch(rb"[\w ]{4}", tag):
+            break
+        place += 8 + length + length % 2
+    return counted, size - place
