@@ -170,10 +170,23 @@ def test_pulses_may_grow_with_the_speed():
 def test_pulses_that_beat_against_the_sampling_are_refused():
     encoder = labelled(1.0 * (np.arange(120_000) / 2.02 % 1 < 0.5))
     with pytest.raises(xb.InvalidWindowError, match="3 samples apart"):
-        encoder.bearing.tacho_speed(240)
+        encoder.drop_vars("fr").bearing.tacho_speed(240)
 
 
 def test_an_ac_coupled_channel_reads_once_it_is_clipped():
     pulses = 1.0 * (np.arange(60_000) % 480 < 140)
     spikes = labelled(lfilter(*butter(1, 100, "high", fs=12_000), pulses))
     np.testing.assert_allclose(spikes.clip(min=0).bearing.tacho_speed(), 25, rtol=0.005)
+
+
+@pytest.mark.parametrize("marks", [360, 500, 2048])
+def test_an_encoder_that_the_stated_speed_shows_to_be_aliased_is_refused(marks):
+    encoder = labelled(5.0 * (TIME * 29.95 * marks % 1 < 0.5)).bearing.assign(fr=29.95)
+    with pytest.raises(xb.InvalidWindowError, match="aliased"):
+        encoder.bearing.tacho_speed(marks)
+    assert encoder.bearing.tacho_speed(marks, invalid="mask").isnull().all()
+
+
+@pytest.mark.parametrize("stated", [np.nan, 0.0, ("time", RUN_UP)], ids=["NaN", "zero", "varying"])
+def test_a_stated_speed_is_otherwise_ignored(stated):
+    assert worst(channel().assign_coords(fr=stated).chunk().bearing.tacho_speed()) < 0.005

@@ -1,7 +1,9 @@
 """The shaft rate along time, from a tachometer."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import numpy.typing as npt
@@ -9,7 +11,7 @@ import xarray as xr
 
 from xbearing import kernels
 from xbearing.analysis.speed import Measurement, label_rate
-from xbearing.bridge import metadata
+from xbearing.bridge import clock, metadata
 from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
 from xbearing.bridge.metadata import Signal
 from xbearing.bridge.results import chunked_like, provenance
@@ -34,6 +36,9 @@ def tacho_speed(
 
     Parameters
     ----------
+    data
+        The pulse channel. If it states an ``fr``, pulses that this makes too fast for the sampling
+        rate are refused, since they would alias to a wrong rate.
     pulses_per_rev
         The pulses in one revolution of the shaft.
     pulse_times
@@ -51,6 +56,10 @@ def tacho_speed(
     xarray.DataArray
         ``fr`` in Hz along ``time``, ready for ``.bearing.assign(fr=...)``.
 
+    See Also
+    --------
+    estimate_speed : A steady rate, from the vibration alone.
+
     Examples
     --------
     >>> pulses = xr.DataArray(1.0 * (np.arange(12_000) % 400 < 20), dims="time")
@@ -63,7 +72,8 @@ def tacho_speed(
     if pulse_times is None:
         rates = Measurement(partial(_from_channel, per_rev, revolutions))
         outputs = {"fr": Output(np.float32, {dim: signal.size})}
-        results = apply(Job(rates, outputs, check=partial(_problems, rates)), signal, invalid)
+        job = Job(rates, outputs, ["fr"], partial(_problems, rates, per_rev))
+        results = apply(job, replace(signal, values={"fr": _highest_stated(signal)}), invalid)
     else:
         results = {"fr": _from_times(signal, pulse_times, per_rev, revolutions)}
     history = provenance(signal, "tacho_speed", pulses_per_rev=per_rev, revolutions=revolutions)
@@ -78,7 +88,23 @@ def _from_channel(per_rev: int, revolutions: int, batch: Batch) -> np.ndarray:
     return rates
 
 
-def _problems(rates: Measurement, batch: Batch) -> Iterator[Problem]:
+def _highest_stated(signal: Signal) -> xr.Variable:
+    """Return each row's highest stated rate. One that is unknown, or zero, is no fault here."""
+    fr = signal.values.get("fr", xr.Variable((), 0.0)).fillna(0)
+    fr = fr.max([signal.dim]) if signal.dim in fr.dims else fr
+    return cast(xr.Variable, fr.clip(min=1e-9))
+
+
+def _problems(rates: Measurement, per_rev: int, batch: Batch) -> Iterator[Problem]:
+    needed = kernels.tacho.LEAST_PERIOD * per_rev * batch.fr
+    yield (
+        needed > batch.fs,
+        lambda row: (
+            f"is aliased: at fr={batch.fr[row]:g} Hz, its pulses are under "
+            f"{kernels.tacho.LEAST_PERIOD} samples apart. Check fr and pulses_per_rev, record at "
+            f"over {needed[row]:g} Hz, or give pulse_times"
+        ),
+    )
     yield (
         np.array([np.isnan(row[len(row) // 2]) and np.isnan(row).all() for row in rates.of(batch)]),
         lambda _: (
@@ -113,15 +139,14 @@ def _from_times(
 
 def _seconds_in(signal: Signal, times: np.ndarray) -> np.ndarray:
     """Return the seconds from the signal's first sample to each of ``times``."""
-    clock = signal.coords.get(signal.dim, xr.Variable((signal.dim,), [0]))
-    first = clock[0].values
-    if times.ndim == 1 and times.dtype.kind == first.dtype.kind and first.dtype.kind in "mM":
-        return np.asarray((times - first) / np.timedelta64(1, "s"))
-    if times.ndim != 1 or times.dtype.kind not in "iuf" or first.dtype.kind not in "iuf":
+    own = signal.coords.get(signal.dim, xr.Variable((signal.dim,), [0]))
+    first = own[0].values
+    kinds = first.dtype.kind + times.dtype.kind
+    if times.ndim != 1 or not (kinds in ("mm", "MM") or set(kinds) <= set("iuf")):
         raise InputError(
             f"pulse_times must be one list of times like those of {signal.name}, which are "
             f"{first.dtype}; not {times.dtype} of shape {times.shape}."
         )
-    unit = metadata.SECONDS_PER_UNIT.get(str(clock.attrs.get("units")).strip(), 1.0)
-    unit = 1 / signal.fs if metadata.counts_samples(clock) else unit
-    return np.asarray(times - float(first) * unit, float)
+    if first.dtype.kind not in "mM":
+        first = first * (clock.unit_of(own, signal.fs) or 1)
+    return clock.seconds(times, first)
