@@ -25,7 +25,19 @@ _VARIABLES_OF = {174: 173}
 def cwru_records() -> pd.DataFrame:
     """Return, by record number, what the files do not say of themselves.
 
-    That is the ``fault``, its size in ``inches``, the ``load`` in hp, ``fs`` and the ``sha256``.
+    Returns
+    -------
+    pandas.DataFrame
+        The ``fault``, its size in ``inches``, the ``load`` in hp, ``fs`` and the ``sha256``.
+
+    See Also
+    --------
+    open_cwru : Fetch and open one of them.
+
+    Examples
+    --------
+    >>> cwru_records().fault[105]
+    'inner'
     """
     return pd.read_csv(Path(__file__).with_suffix(".csv"), index_col="record")
 
@@ -41,6 +53,20 @@ def fetch_cwru(record: int, *, cache: str | os.PathLike[str] | None = None, url:
         The folder for downloads. By default, the user's cache folder.
     url
         The address of the folder that holds the files.
+
+    Returns
+    -------
+    pathlib.Path
+        The file in the cache.
+
+    See Also
+    --------
+    open_cwru : Fetch a file and open it.
+
+    Examples
+    --------
+    >>> fetch_cwru(105).name  # doctest: +SKIP
+    '105.mat'
     """
     checksums = cwru_records().sha256.to_dict()
     if record not in list(checksums):
@@ -68,11 +94,27 @@ def open_cwru(
 
     Parameters
     ----------
-    record, cache, url
-        As for `fetch_cwru`.
+    record
+        The file's number, such as 97 (healthy) or 105 (inner race).
     sensor
         ``"DE"`` (drive end), ``"FE"`` (fan end) or, in the 12 kHz files, ``"BA"`` (base). The
         geometry is always the drive-end bearing's, which has the defect.
+    cache, url
+        As for `fetch_cwru`.
+
+    Returns
+    -------
+    xarray.DataArray
+        The signal along ``time``.
+
+    See Also
+    --------
+    cwru_records : The records that there are.
+
+    Examples
+    --------
+    >>> open_cwru(105).fault.item()  # doctest: +SKIP
+    'inner'
     """
     check_choice("sensor", sensor, ("DE", "FE", "BA"))
     path = fetch_cwru(record, cache=cache, url=url)
