@@ -80,3 +80,20 @@ def test_machines_that_differ_are_not_taken_for_one():
 def test_a_machine_that_cannot_be_is_refused(call, message):
     with pytest.raises(xb.InputError, match=message):
         call()
+
+
+def test_metrics_of_a_machine_are_those_of_each_bearing_alone():
+    alone = noise(2, 24_000).bearing.assign(geometry=OUTPUT, fr=12)
+    alone = alone.bearing.synthesize("outer", seed=0).signal.squeeze()
+    whole = alone.bearing.assign(machine=GEARBOX, fr=30)
+    metrics = whole.chunk(window=1).bearing.fault_metrics().compute()
+    assert metrics.height.dims == ("window", "component", "defect")
+    assert metrics.height.mean("window").stack(both=["component", "defect"]).idxmax().item() == (
+        "output",
+        "outer",
+    )
+    output = metrics.sel(component="output", defect="outer")
+    expected = alone.bearing.fault_metrics().sel(defect="outer")
+    np.testing.assert_allclose(output.found_order, expected.found_order, rtol=1e-3)
+    np.testing.assert_allclose(output.height, expected.height, atol=0.5)
+    assert (output.bpfo == 5.05).all()

@@ -1,7 +1,7 @@
 """How far each defect's lines stand over the noise floor."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from xbearing.defects import DEFECTS
 from xbearing.errors import check_count, check_number
 from xbearing.geometry import ORDERS
 from xbearing.kernels.batch import Batch
+from xbearing.machine import Machine
 
 SIDEBANDS = 2
 # Noise alone passes this height, at a given place, about once in 3,000 times.
@@ -49,12 +50,16 @@ def fault_metrics(
 
     Parameters
     ----------
-    band, whiten, squared, invalid, variable, dim
+    data
+        The signal, with a geometry or a machine.
+    band
         As for ``order_spectrum``.
     harmonics
         How many to measure. Those past Nyquist are NaN.
     tolerance
         How far from its nominal order a defect is searched for, as a share of it.
+    whiten, squared, invalid, variable, dim
+        As for ``order_spectrum``.
 
     Returns
     -------
@@ -62,6 +67,12 @@ def fault_metrics(
         Along ``defect`` (outer, inner, ball, cage): ``height``, ``found_order``,
         ``harmonics_found``, ``harmonics(harmonic)`` and ``sidebands(harmonic, sideband)``.
         Sidebands are spaced by the cage rate for a ball, and otherwise by the shaft rate.
+        A machine adds ``component``, each with orders in turns of its own shaft.
+
+    See Also
+    --------
+    order_spectrum : The spectrum that is measured.
+    families : Lines of any order, with no geometry.
 
     Examples
     --------
@@ -75,14 +86,20 @@ def fault_metrics(
     search = LineSearch(
         check_count("harmonics", harmonics), check_number("tolerance", tolerance, 0, 0.2)
     )
+    machine = None if "component" in signal.coords else metadata.machine_of(signal)
+    outputs, coords = search.outputs, {}
+    if machine is not None:
+        coords = metadata.component_coords(machine)
+        first: dict[Hashable, int] = {"component": len(machine.bearings)}
+        outputs = {k: Output(v.dtype, {**first, **v.sizes}) for k, v in outputs.items()}
     job = Job(
-        partial(_fill_metrics, method, search),
-        search.outputs | method.outputs,
-        needs=["fr", *ORDERS],
-        check=partial(_problems, method, search),
+        partial(_fill_metrics, method, search, machine),
+        outputs | method.outputs,
+        needs=["fr", *ORDERS] if machine is None else ["fr"],
+        check=partial(_problems, method, search, machine),
     )
     attrs = provenance(signal, "fault_metrics", **vars(method), **vars(search))
-    return search.labelled(signal, apply(job, signal, invalid), attrs)
+    return search.labelled(signal, apply(job, signal, invalid) | coords, attrs)
 
 
 @dataclass(frozen=True)
@@ -168,16 +185,37 @@ def _highest_order(batch: Batch) -> np.ndarray:
     return np.asarray(np.max([defect.order(batch.values) for defect in DEFECTS.values()], axis=0))
 
 
-def _problems(method: Demodulation, search: LineSearch, batch: Batch) -> Iterator[Problem]:
-    yield from search.problems(batch)
-    if method.band != "auto":
-        rate = _highest_order(batch) * batch.fr
-        yield narrow_band(method.band, rate, "Choose a wider band, or band='auto'")
+def _bearings(machine: Machine | None, batch: Batch) -> Iterator[Batch]:
+    """Yield the batch as each bearing sees it: with its own orders, on its own shaft."""
+    if machine is None:
+        yield batch
+        return
+    for name, geometry in machine.bearings.items():
+        orders = {key: np.full(len(batch), order) for key, order in geometry.orders.items()}
+        yield replace(batch, values=orders | {"fr": batch.fr * machine.ratios[name]})
+
+
+def _problems(
+    method: Demodulation, search: LineSearch, machine: Machine | None, batch: Batch
+) -> Iterator[Problem]:
+    for own in _bearings(machine, batch):
+        yield from search.problems(own)
+        if method.band != "auto":
+            rate = _highest_order(own) * own.fr
+            yield narrow_band(method.band, rate, "Choose a wider band, or band='auto'")
 
 
 def _fill_metrics(
-    method: Demodulation, search: LineSearch, batch: Batch, out: dict[str, np.ndarray]
+    method: Demodulation,
+    search: LineSearch,
+    machine: Machine | None,
+    batch: Batch,
+    out: dict[str, np.ndarray],
 ) -> None:
-    for rows, bins in method.spectra(batch, search.max_order(batch), out):
-        for name, values in search.metrics(search(batch.take(rows), bins)).items():
-            out[name][rows] = values
+    bearings = list(_bearings(machine, batch))
+    max_order = np.max([search.max_order(own) * (own.fr / batch.fr) for own in bearings], axis=0)
+    # A bin counts cycles in the window, whichever shaft's orders it is read in.
+    for rows, bins in method.spectra(batch, max_order, out):
+        for number, own in enumerate(bearings):
+            for name, values in search.metrics(search(own.take(rows), bins)).items():
+                (out[name] if machine is None else out[name][:, number])[rows] = values

@@ -10,12 +10,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from xbearing.kernels import analytic as analytic
+    from xbearing.kernels import angle as angle
+    from xbearing.kernels import bank as bank
+    from xbearing.kernels import carriers as carriers
     from xbearing.kernels import draws as draws
+    from xbearing.kernels import families as families
     from xbearing.kernels import forest as forest
+    from xbearing.kernels import fourier as fourier
     from xbearing.kernels import impacts as impacts
+    from xbearing.kernels import indicators as indicators
     from xbearing.kernels import kurtogram as kurtogram
     from xbearing.kernels import lines as lines
     from xbearing.kernels import mixing as mixing
+    from xbearing.kernels import polyphase as polyphase
     from xbearing.kernels import rows as rows
     from xbearing.kernels import spectrum as spectrum
     from xbearing.kernels import speed as speed
