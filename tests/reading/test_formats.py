@@ -456,6 +456,16 @@ def test_a_tdms_file_is_parsed_once_for_all_its_parts(tmp_path, monkeypatch):
     assert (archive.data.npartitions, len(calls)) == (30, 1)
 
 
+def test_a_compressed_file_is_unpacked_once_for_all_its_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2000)
+    wav(path := tmp_path / "a")
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    archive, calls, real = xb.open_archive(path, 100), [], gzip.open
+    monkeypatch.setattr(gzip, "open", lambda file: calls.append(1) or real(file))
+    np.testing.assert_array_equal(archive[:, 1].values.ravel(), VALUES[1])
+    assert len(calls) == 1
+
+
 def test_a_uff_files_labels_and_rounded_step(tmp_path):
     uff(path := tmp_path / "a")
     data = path.read_bytes().replace(b"8.33333e-05", b"1.95313e-05").replace(b" g   ", b" m/s\xb2")

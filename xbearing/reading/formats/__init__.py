@@ -52,7 +52,7 @@ def open_file(file: File, request: Request, stamp: Any = None) -> Iterator[Conte
         with ExitStack() as stack:
             found = _check_unchanged(file, stamp)
             source: Any = file if found[0] else stack.enter_context(file.open())
-            opened = True
+            opened, stored = True, source
             if request.reader is not None:
                 path = (
                     file.path if found[0] else stack.enter_context(on_disk(source, file.path.name))
@@ -62,6 +62,7 @@ def open_file(file: File, request: Request, stamp: Any = None) -> Iterator[Conte
                 source, kind = (file, "zarr") if found[0] else _recognise(source, kind)
                 contents = stack.enter_context(_module(kind).read(source, request))
             contents.stamp = found
+            contents.seekable &= source is stored  # To unpack is to read all.
             contents.lay_out(request.records)
             counts = Counter(each.name for each in contents.series)
             for number, each in enumerate(contents.series):

@@ -49,26 +49,29 @@ def _segments(data: bytes, delimiter: str) -> tuple[list[tuple[int, Header]], by
     """Return each segment's first row and header, then all rows and their line numbers."""
     segments: list[tuple[int, Header]] = []
     header: Header = {}
-    bodies, lines, count, number, special = [], [np.arange(0)], 0, 0, False
+    bodies, lines, count, special = [], [np.arange(0)], 0, False
+    codes = np.frombuffer(data, np.uint8)
+    starts = np.r_[0, np.flatnonzero(codes[:-1] == ord("\n")) + 1]
     # Each block is a line that starts with a word, and the lines of numbers below it.
-    for block in re.split(rb"\n(?=[A-Za-z*])", data + b"*" * data.endswith(b"\n")):
-        line, _, body = block.partition(b"\n")
+    worded = np.flatnonzero((codes[starts] >= ord("A")) | (codes[starts] == ord("*"))).tolist()
+    for number, end in zip(worded, [*starts[worded[1:]], len(data)], strict=True):
+        below = starts[number + 1] if number + 1 < len(starts) else end
+        line, body = data[starts[number] : below], data[below:end].rstrip(b" ,\t\r\n")
         cells = [cell.strip() for cell in line.decode().split(delimiter)]
         special = cells[0] == "***Start_Special***" or (special and "End_Sp" not in cells[0])
         header[cells[0]] = cells
         if cells[0] == "X_Value":
             segments.append((count, dict(header)))
-        if not special and (filled := len(body.rstrip(b" ,\t\r\n"))):
+        if not special and body:
             if not segments or cells[0] not in ("X_Value", "***End_Special***"):
                 raise InputError(
                     f"The rows below line {number + 1} have no X_Value heading. Mend it."
                 )
-            bodies.append(body[:filled])
-            lines.append(np.arange(bodies[-1].count(b"\n") + 1) + number + 2)
+            bodies.append(body)
+            lines.append(np.arange(number + 1, np.searchsorted(starts, below + len(body))) + 1)
             count += len(lines[-1])
-        number += block.count(b"\n") + 1
     # A file with no last line break may be cut.
-    rows = b"\n".join(bodies) + b"\n" * (data.endswith(b"\n") and count > 0)
+    rows = b"\n".join(bodies + [b""] * data.endswith(b"\n"))
     return segments, rows, np.concatenate(lines)
 
 

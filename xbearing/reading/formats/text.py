@@ -113,7 +113,8 @@ def read_table(
 
     try:
         # pandas is fastest given the types, but then stops at a cell that is no number.
-        types = {n: float if n in layout.numbers else object for n in range(width)}
+        filled = {n for row in (*rows[:8], *layout.sample) for n, cell in enumerate(row) if cell}
+        types = {n: object if n in filled - layout.numbers else float for n in range(width)}
         table = read_csv(dtype=types, skipinitialspace=" " in top[0])
     except ValueError:
         try:
