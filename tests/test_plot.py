@@ -7,6 +7,8 @@ import xarray as xr
 
 import xbearing as xb
 from tests.signals import noise
+from xbearing.analysis.spectrum import spectrum
+from xbearing.machine import Machine
 
 plt = pytest.importorskip("matplotlib.pyplot")
 plt.switch_backend("agg")
@@ -214,3 +216,28 @@ def test_a_plot_takes_the_keywords_of_its_analysis(healthy):
 
 def test_a_filtered_report_is_drawn(report):
     assert report.where(report.novel, drop=True).bearing.plot().axes
+
+
+def test_marks_and_legends_leave_the_spectrum_clear(spectra):
+    figure = spectra.bearing.plot()
+    figure.canvas.draw()
+    for ax in figure.axes[1:]:
+        drawn, *lines = ax.lines
+        lowest = min(line.get_ydata()[0] for line in lines)
+        assert drawn.get_ydata().max() / ax.get_ylim()[1] < lowest
+        assert ax.get_legend().get_window_extent().x0 >= ax.bbox.x1
+
+
+def test_a_machines_bearings_get_a_panel_each(healthy, report):
+    machine = Machine({"a": GEOMETRY, "b": GEOMETRY}, {"b": 0.5}, {"a": 0, "b": 1})
+    signal = healthy[:2].rename(window="channel").bearing.assign(machine=machine)
+    first, second = signal.bearing.plot.spectrum("outer").axes
+    assert (marks(first)[0], marks(second)[0]) == (GEOMETRY.bpfo, GEOMETRY.bpfo / 2)
+    np.testing.assert_allclose(second.lines[0].get_ydata(), signal[1].bearing.order_spectrum())
+    assert len(report.expand_dims(component=["a", "b"]).bearing.plot().axes) == 6
+
+
+def test_a_plain_spectrum_is_marked_in_hertz(healthy):
+    (ax,) = spectrum(healthy, "velocity").bearing.plot(faults="outer").axes
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("frequency [Hz]", "velocity [mm/s]")
+    assert marks(ax)[0] == pytest.approx(GEOMETRY.bpfo * healthy.fr[0].item())

@@ -212,12 +212,11 @@ def per_component(signal: Signal) -> Signal:
     return replace(signal, source=source, values=values)
 
 
-def own_channels(signal: Signal, machine: Machine) -> list[int | None]:
+def own_channels(signal: Signal | xr.DataArray, machine: Machine) -> list[int | None]:
     """Return where along ``channel`` each bearing's nearest sensor is; None if it is not there."""
-    if "channel" in signal.coords:
-        labels = np.ravel(signal.coords["channel"].values).tolist()
-    else:
-        labels = list(range(signal.source.sizes.get("channel", 0)))
+    source = signal.source if isinstance(signal, Signal) else signal
+    known = "channel" in source.coords or "channel" in source.dims
+    labels = np.ravel(source["channel"].values).tolist() if known else []
     # A file's unnamed columns are "0", "1" and so on, for which people write numbers.
     places = {str(name): place for place, name in enumerate(labels)}
     nearest = {name: places.get(str(channel)) for name, channel in machine.channels.items()}

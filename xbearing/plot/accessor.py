@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 import xarray as xr
 
 from xbearing.bridge.forwarding import Accessor, forward
-from xbearing.plot import lines, maps, reports
+from xbearing.plot import lines, maps, page, reports
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,12 +18,16 @@ class PlotAccessor(Accessor):
         """Draw the kind of picture that suits the data's dimensions."""
         dims = set(self._data.dims)
         is_report = isinstance(self._data, xr.Dataset) and "label" in self._data
-        if "candidate" in dims:
+        if isinstance(self._data, xr.Dataset) and "since" in self._data:
+            kind = self.trend
+        elif "candidate" in dims:
             kind = self.confusion if "fault" in dims and not is_report else self.diagnosis
         elif {"level", "frequency"} <= dims:
             kind = self.kurtogram
         elif "order" in dims:
             kind = self.order_map if "time" in dims else self.spectrum
+        elif "frequency" in dims:
+            kind = self.spectrum
         else:
             kind = self.waveform
         return cast("Figure", kind(**options))
@@ -34,4 +38,5 @@ class PlotAccessor(Accessor):
     order_map = forward(maps.order_map)
     kurtogram = forward(maps.kurtogram)
     diagnosis = forward(reports.diagnosis)
+    trend = forward(page.trend)
     confusion = forward(reports.confusion)

@@ -7,6 +7,7 @@ import xarray as xr
 
 from xbearing.analysis.spectra import order_spectrum
 from xbearing.bridge import metadata
+from xbearing.errors import InputError
 from xbearing.plot import markers, panels
 from xbearing.plot.markers import Faults
 from xbearing.plot.panels import Size
@@ -36,9 +37,11 @@ def waveform(
 
     Parameters
     ----------
+    data
+        The signal.
     row, col, hue
         Dimensions, or coordinates along one, that give a panel or a line to each of their
-        values. By default ``fault`` gives the rows, and ``channel`` the lines.
+        values. By default ``fault`` and ``component`` give the panels, and ``channel`` the lines.
     ax
         The axes to draw on, or an array with one for each panel.
     figsize
@@ -47,9 +50,13 @@ def waveform(
         The variable of a Dataset, and the dimension of the samples.
     **style
         For matplotlib's ``plot``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     source = metadata.pick(data, variable, dim)
-    row, hue = _layout(source, row, col, hue, ax)
+    row, col, hue = _layout(source, row, col, hue, ax)
     source, taken = panels.first(source, dim, row, col, hue)
     figure, cells = panels.facets(source, row, col, ax, figsize)
     for cell in cells:
@@ -79,37 +86,47 @@ def spectrum(
     variable: Hashable = None,
     **style: Any,
 ) -> "Figure":
-    """Draw an order spectrum, averaged over each dimension that is not named, with markers.
-
-    A signal is first put through ``order_spectrum``, whose keywords this takes. The others are
-    those of ``waveform``.
+    """Draw a spectrum, averaged over each dimension that is not named, with markers above it.
 
     Parameters
     ----------
+    data
+        A result of ``order_spectrum`` or of ``spectrum``; or a signal, for its ``order_spectrum``.
     faults
         Whose lines to mark. None means each panel's own ``fault``, or else outer, inner and ball.
         Nothing is marked where the orders are unknown, or differ within a panel.
     harmonics, sidebands
         How many harmonics to mark, and how many sidebands on each side of them.
+    row, col, hue, ax, figsize, variable
+        As for ``waveform``. A machine has a row for each bearing.
+    **style
+        For ``order_spectrum``, and for matplotlib's ``plot``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
-    if "order" not in data.dims:
+    axis = "frequency" if "frequency" in data.dims else "order"
+    if axis not in data.dims:
         options = panels.options_for(order_spectrum, style)
         data = order_spectrum(metadata.pick(data, variable, "time"), **options)
-    source = metadata.pick(data, variable, "order")
-    row, hue = _layout(source, row, col, hue, ax)
-    source = panels.average(source, "order", row, col, hue)
+    source = metadata.pick(data, variable, axis)
+    if "channel" not in (row, col, hue) and (ax is None or hasattr(ax, "__len__")):
+        source = panels.by_component(source)
+    row, col, hue = _layout(source, row, col, hue, ax)
+    source = panels.average(source, axis, row, col, hue)
     figure, cells = panels.facets(source, row, col, ax, figsize)
     for cell in cells:
         entries = {}
         for name, part in panels.groups(cell.data, hue).items():
-            values = panels.average(part, "order")
-            (entries[name],) = cell.ax.plot(values["order"], values, **_styled(hue, style))
+            values = panels.average(part, axis)
+            (entries[name],) = cell.ax.plot(values[axis], values, **_styled(hue, style))
         marks = markers.mark(cell.ax, markers.due(cell.data, faults), harmonics, sidebands)
         panels.legend(cell.ax, {**(entries if hue is not None else {}), **marks})
-        cell.ax.set_xlim(*source["order"].values[[0, -1]])
+        cell.ax.set_xlim(*source[axis].values[[0, -1]])
     for cell in cells:
-        cell.ax.set_ylim(bottom=0)
-    labels = map(panels.axis_label, (source["order"], source))
+        markers.make_room(cell.ax)
+    labels = map(panels.axis_label, (source[axis], source))
     panels.label_axes((cell.ax for cell in cells), *labels)
     return figure
 
@@ -129,8 +146,11 @@ def compare(
 
     Parameters
     ----------
+    data
+        The real signal.
     synthetic
-        The result of ``synthesize``. Each of its faults gets a row.
+        The result of ``synthesize``. Each of its faults gets a row. Of a machine's, select a
+        ``component``.
     revolutions
         How much of each waveform to show.
     ax
@@ -139,8 +159,14 @@ def compare(
         As for ``waveform``.
     **options
         For ``order_spectrum``, such as ``band``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     real, made = metadata.pick(data, variable, "time"), metadata.pick(synthetic, None, "time")
+    if "component" in made.dims:
+        raise InputError("synthetic has several bearings. Choose one with .sel(component=...).")
     by_fault = panels.groups(made, panels.default(made, None, "fault"))
     faults = {f"synthetic {fault or ''}".strip(): fault for fault in by_fault}
     rows = {"real": real, **dict(zip(faults, by_fault.values(), strict=True))}
@@ -156,19 +182,18 @@ def compare(
             right.sharey(axes[0, 1])
         mean = panels.average(order_spectrum(part, **options), "order")
         spectrum(mean, faults.get(name), ax=right)
-    axes[0, 1].autoscale(axis="y")
-    axes[0, 1].set_ylim(bottom=0)
     return figure
 
 
 def _layout(
     data: xr.DataArray, row: Hashable, col: Hashable, hue: Hashable, ax: Any
-) -> tuple[Hashable, Hashable]:
-    """Return the row and the hue. Faults get a row each or, on a single axes, a line each."""
+) -> tuple[Hashable, Hashable, Hashable]:
+    """Return row, column and hue. Faults get a row each or, on a single axes, a line each."""
     if ax is not None and not hasattr(ax, "__len__"):
         hue = panels.default(data, hue, "fault", row, col)
-    row = panels.default(data, row, "fault", col, hue)
-    return row, panels.default(data, hue, "channel", row, col)
+        hue = panels.default(data, hue, "component", row, col)
+    row, col = panels.layout(data, row, col, hue)
+    return row, col, panels.default(data, hue, "channel", row, col)
 
 
 def _styled(hue: Hashable, style: dict[str, Any]) -> dict[str, Any]:

@@ -36,21 +36,29 @@ def order_map(
 ) -> "Figure":
     """Draw order spectra as colour over time, with each fault's order named at the side.
 
-    A recording is first put through ``order_map``, and windows through ``order_spectrum``, with
-    their keywords. The other parameters are those of ``spectrum``.
-
     Parameters
     ----------
+    data
+        Order spectra; or a recording for its ``order_map``, or windows for their spectra.
+    faults
+        As for ``spectrum``.
     x
         The dimension or coordinate to run across: by default ``time``, or else ``window``.
+    row, col, ax, figsize, variable
+        As for ``spectrum``.
     **style
-        For matplotlib's ``pcolormesh``.
+        For the analysis, and for matplotlib's ``pcolormesh``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     if "order" not in data.dims:
         take = order_spectrum if "window" in data.dims else take_order_map
         options = panels.options_for(order_spectrum, style) | panels.options_for(take, style)
         data = take(metadata.pick(data, variable, "time"), **options)
     source = metadata.pick(data, variable, "order")
+    source = source if "channel" in (row, col) or ax is not None else panels.by_component(source)
     x = x if x is not None else "time" if "time" in source.dims else "window"
     figure, cells = _meshes(source, x, "order", row, col, ax, figsize, style)
     for cell in cells:
@@ -73,7 +81,18 @@ def kurtogram(
 ) -> "Figure":
     """Draw a kurtogram, with its best band where the averaged signals agree on one.
 
-    A signal is first put through ``kurtogram``, with its keywords. The others are ``order_map``'s.
+    Parameters
+    ----------
+    data
+        A kurtogram, or a signal for its ``kurtogram``.
+    row, col, ax, figsize, variable
+        As for ``waveform``.
+    **style
+        For ``kurtogram``, and for matplotlib's ``pcolormesh``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     if "frequency" not in data.dims:
         options = panels.options_for(take_kurtogram, style)
@@ -87,8 +106,8 @@ def kurtogram(
         low, high = (float(cell.data.coords.get(k, np.nan)) for k in ("band_low", "band_high"))
         if high > low:
             best = level[np.abs(np.log(widths / (high - low))).argmin()]
-            (bar,) = cell.ax.plot([low, high], [best, best], "|-", color="red", markersize=10)
-            panels.legend(cell.ax, {f"best band, {low:.0f} to {high:.0f} Hz": bar})
+            cell.ax.plot([low, high], [best, best], "|-", color="red", markersize=10)
+            cell.ax.set_title(f"best band, {low:.0f} to {high:.0f} Hz", loc="right", size="medium")
     labels = map(panels.axis_label, (source["frequency"], source["bandwidth"]))
     panels.label_axes((cell.ax for cell in cells), *labels)
     return figure
@@ -105,7 +124,7 @@ def _meshes(
     style: dict[str, Any],
 ) -> tuple["Figure", list[Panel]]:
     """Draw a mean over all other dimensions in each panel, on one scale of colour."""
-    row = panels.default(data, row, "fault", col, x) if "fault" in data.dims else row
+    row, col = panels.layout(data, row, col, x, None if "fault" in data.dims else "fault")
     data = panels.average(data, x, y, row, col)
     figure, cells = panels.facets(data, row, col, ax, figsize)
     cells = [Panel(cell.ax, panels.average(cell.data, x, y).sortby(x)) for cell in cells]

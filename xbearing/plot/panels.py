@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from xbearing.bridge import clock, metadata
 from xbearing.errors import InputError, import_extra
 from xbearing.geometry import ORDERS
 
@@ -27,7 +28,7 @@ COLOURS = {
     "cage": "#CC79A7",
 }
 # The coordinates that pictures mark, where all that was averaged agrees on them.
-_MARKED = (*ORDERS, "band_low", "band_high")
+_MARKED = (*ORDERS, "fr", "band_low", "band_high")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Panel:
 def grid(rows: int, columns: int, ax: Any, figsize: Size, **sharing: Any) -> tuple["Figure", Any]:
     """Return a figure and its ``(rows, columns)`` axes: those of ``ax``, or else new ones."""
     if ax is None:
-        figsize = figsize or (4 + 4 * columns, max(3.6, 0.8 + 1.6 * rows))
+        figsize = figsize or (5 + 4 * columns, max(3.6, 0.8 + 1.6 * rows))
         figure, axes = import_extra("matplotlib.pyplot", "plot").subplots(
             rows, columns, squeeze=False, figsize=figsize, layout="constrained", **sharing
         )
@@ -103,6 +104,30 @@ def default(data: xr.DataArray, given: Hashable, usual: str, *taken: Hashable) -
     return usual if given is None and runs and usual not in taken else given
 
 
+def layout(
+    data: xr.DataArray, row: Hashable, col: Hashable, *taken: Hashable
+) -> tuple[Hashable, Hashable]:
+    """Return the row and the column: those given, or else faults and components, never averaged."""
+    row = default(data, row, "fault", col, *taken)
+    row = default(data, row, "component", col, *taken)
+    return row, default(data, col, "component", row, *taken)
+
+
+def by_component(data: xr.DataArray) -> xr.DataArray:
+    """Repeat a machine's spectra for each bearing: with its orders, and on its own sensor."""
+    machine = None if "component" in data.coords else metadata.machine_of(data)
+    if machine is None:
+        return data
+    places = metadata.own_channels(data, machine)
+    if "channel" in data.dims and None not in places:
+        data = data.isel(channel=xr.Variable("component", places)).drop_vars(
+            "channel", errors="ignore"
+        )
+    else:
+        data = data.expand_dims(component=len(places))
+    return data.assign_coords(metadata.component_coords(machine))
+
+
 def average(data: xr.DataArray, *keep: Hashable) -> xr.DataArray:
     """Compute the mean over all but the dimensions of ``keep``, leaving masked windows out."""
     over = set(data.dims) - set(dims_of(data, *keep))
@@ -158,10 +183,11 @@ def label_axes(axes: Iterable["Axes"], x: str, y: str) -> None:
             ax.set_ylabel(y)
 
 
-def legend(ax: "Axes", entries: Mapping[Any, Any], **options: Any) -> None:
-    """Name some artists."""
+def legend(ax: "Axes", entries: Mapping[Any, Any]) -> None:
+    """Name some artists, beside the panel, where no data are."""
     if entries:
-        options = {"loc": "upper right", "fontsize": "small", **options}
+        options: dict[str, Any] = {"fontsize": "small", "frameon": False, "borderaxespad": 0.2}
+        options |= {"loc": "upper left", "bbox_to_anchor": (1, 1)}
         texts = ax.legend(list(entries.values()), ["."] * len(entries), **options).get_texts()
         # Set afterwards, because matplotlib hides a label that starts with an underscore.
         for text, name in zip(texts, entries, strict=True):
@@ -184,5 +210,5 @@ def space_ticks(ax: "Axes", x: xr.DataArray) -> None:
 def positions(x: xr.DataArray) -> xr.DataArray:
     """Return a coordinate in a type that matplotlib can place along an axis."""
     if x.dtype.kind == "m":
-        return (x / np.timedelta64(1, "s")).assign_attrs(units="s")
+        return x.copy(data=clock.seconds(x.values, np.timedelta64(0, "s"))).assign_attrs(units="s")
     return x.copy(data=[plain(v) for v in x.values]) if x.dtype.kind in "OUT" else x

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from xbearing.diagnosis.report import with_plain_labels
 from xbearing.errors import InputError
 from xbearing.plot import panels
 from xbearing.plot.panels import COLOURS, Size
@@ -14,7 +13,6 @@ from xbearing.plot.panels import COLOURS, Size
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
 _SCORES = {"balanced_accuracy": "balanced accuracy", "false_alarm_rate": "false alarms"}
 
 
@@ -26,32 +24,48 @@ def diagnosis(
     ax: Any = None,
     figsize: Size = None,
 ) -> "Figure":
-    """Draw a report's labels and probabilities and, from ``explain``, each defect's height.
+    """Draw a report's labels, its probabilities, and each defect's height or amplitude.
 
     Parameters
     ----------
+    data
+        From ``Diagnoser.diagnose``, ``predict`` or ``explain``.
     x
         The dimension or coordinate to run across: by default time stamps, if there are any.
     col
         A dimension, or a coordinate along one, that gives a column to each of its values.
+        By default, ``component``.
     ax
-        An array of axes: two rows for the result of ``predict``, three for that of ``explain``.
+        An array of axes: two rows for the result of ``predict``, and otherwise three.
     figsize
         Of a new figure, in inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     if not isinstance(data, xr.Dataset) or not {"label", "probability"} <= data.keys():
-        raise InputError("This draws the Dataset from Diagnoser.predict or Diagnoser.explain.")
-    report = with_plain_labels(data.compute())
+        raise InputError("This draws the Dataset from Diagnoser.diagnose, predict or explain.")
+    strength = "height" if "height" in data else "amplitude"
+    drawn = ("label", "condition", "novel", "probability", strength)
+    report = data[[name for name in drawn if name in data]].compute()
+    # Files and `where` leave labels as objects, and NaN for a blanked one.
+    labels = report["label"].fillna("").astype(str)
+    unjudged = report["condition"].fillna("").astype(str) if "condition" in report else ""
+    report["label"] = labels.where(labels != "", unjudged)
+    col = panels.default(report["label"], col, "component", x)
     x = _across(report["label"], col) if x is None else x
     (dim,) = panels.dims_of(report["label"], x)
     others = set(report["label"].dims) - {dim, *panels.dims_of(report["label"], col)}
     if others := {name for name in others if report.sizes[name] > 1}:
         raise InputError(f"The report also runs along {others}. Select one, or name it with col=.")
 
-    traces = {name: report[name] for name in ("probability", "height") if name in report}
-    if "channel" in traces.get("height", report["label"]).dims:
-        loudest = traces["height"].fillna(-np.inf).max("channel", keep_attrs=True)
-        traces["height"] = loudest.where(np.isfinite(loudest))
+    traces = {name: report[name] for name in ("probability", strength) if name in report}
+    if "channel" in traces.get(strength, report["label"]).dims:
+        loudest = traces[strength].fillna(-np.inf).max("channel", keep_attrs=True)
+        traces[strength] = loudest.where(np.isfinite(loudest))
+    names = [*map(str, report["candidate"].values), *report["label"].values.ravel().tolist()]
+    names = list(dict.fromkeys(names))
     columns = panels.groups(report["label"], col)
     figure, axes = panels.grid(
         1 + len(traces), len(columns), ax, figsize, sharex=True, sharey="row"
@@ -64,20 +78,36 @@ def diagnosis(
         }
         parts = {name: part.sortby(x) for name, part in parts.items()}
         across = panels.positions(parts["label"][x])
-        _labels(column[0], across.values, parts, report["candidate"].values.tolist())
+        _labels(column[0], across.values, parts, names)
         panels.add_title(column[0], {} if col is None else {col: value})
         panels.label_axes(column[:1], panels.axis_label(across), "label")
         for axis, name in zip(column[1:], traces, strict=True):
             _traces(axis, across.values, parts[name])
-            units = "" if name == "probability" else " [dB]"
-            panels.label_axes([axis], panels.axis_label(across), name + units)
+            quantity = panels.axis_label(traces[name].assign_attrs(long_name=name))
+            panels.label_axes([axis], panels.axis_label(across), quantity)
         column[1].set_ylim(-0.05, 1.05)
         panels.space_ticks(column[-1], across)
+    for axis in axes[1:, :-1].flat:
+        axis.get_legend().remove()
     return figure
 
 
 def confusion(data: xr.DataArray | xr.Dataset, *, ax: Any = None, figsize: Size = None) -> "Figure":
-    """Draw the counts from ``evaluate``, each shaded by its share of the true class."""
+    """Draw the counts from ``evaluate``, each shaded by its share of the true class.
+
+    Parameters
+    ----------
+    data
+        From ``xbearing.evaluate``.
+    ax
+        The axes to draw on.
+    figsize
+        Of a new figure, in inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     counts = data.get("confusion") if isinstance(data, xr.Dataset) else data
     if counts is None or set(counts.dims) != {"fault", "candidate"}:
         raise InputError("This draws confusion(fault, candidate), from xbearing.evaluate.")
@@ -110,14 +140,13 @@ def _across(label: xr.DataArray, col: Hashable) -> Hashable:
 
 def _labels(ax: Any, x: np.ndarray, parts: dict[str, xr.DataArray], names: list[str]) -> None:
     labels = parts["label"].values.ravel()
-    names = list(dict.fromkeys([*names, *labels.tolist()]))
     levels = np.array([names.index(label) for label in labels])
     ax.scatter(x, levels, s=14, color=[COLOURS.get(label, "black") for label in labels])
-    if "novel" in parts and (novel := parts["novel"].values.ravel()).any():
-        rings = ax.scatter(x[novel], levels[novel], s=55, facecolor="none", edgecolor="k", lw=0.5)
-        panels.legend(ax, {"novel": rings}, **_BESIDE)
+    if "novel" in parts and (novel := parts["novel"].values.ravel() == 1).any():
+        top = np.full(novel.sum(), len(names) - 0.3)
+        panels.legend(ax, {"novel": ax.scatter(x[novel], top, 25, "k", marker="|", linewidth=0.6)})
     ax.set_yticks(range(len(names)), [panels.plain(name or "masked") for name in names])
-    ax.set_ylim(-0.6, len(names) - 0.4)
+    ax.set_ylim(-0.6, len(names))
 
 
 def _traces(ax: Any, x: np.ndarray, data: xr.DataArray) -> None:
@@ -127,4 +156,4 @@ def _traces(ax: Any, x: np.ndarray, data: xr.DataArray) -> None:
     ).items():
         style = {"color": COLOURS.get(name), "marker": ".", "markersize": 3, "linewidth": 1}
         (entries[name],) = ax.plot(x, part.values.ravel(), **style)
-    panels.legend(ax, entries, **_BESIDE)
+    panels.legend(ax, entries)
