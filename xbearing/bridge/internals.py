@@ -34,6 +34,19 @@ def as_tasks(graph: Mapping[Any, Any]) -> dict[Any, Any]:
     return dict(convert_legacy_graph(graph))
 
 
+def graph_of(collection: Any) -> Any:
+    """Return a lazy collection's graph, in a form from which a few tasks are quickly culled."""
+    from dask.highlevelgraph import HighLevelGraph
+
+    graph = collection.__dask_graph__() or HighLevelGraph({}, {})
+    # One bare value, such as an opened file, would have Dask list every key of every layer.
+    layers = {
+        name: as_tasks(layer) if layer.has_legacy_tasks and not graph.dependencies[name] else layer
+        for name, layer in graph.layers.items()
+    }
+    return HighLevelGraph(layers, graph.dependencies)
+
+
 def encoded_for_zarr(variable: xr.Variable, name: str) -> xr.Variable:
     """Return a variable with the values that xarray would store: dates as numbers, for one."""
     from xarray.backends.zarr import encode_zarr_variable

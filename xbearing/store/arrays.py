@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -27,15 +28,15 @@ class Array:
     name: str
     document: Document
 
-    @property
+    @cached_property
     def dims(self) -> list[str]:
         return list(self.document.get("dimension_names") or ())
 
-    @property
+    @cached_property
     def shape(self) -> Index:
         return tuple(self.document["shape"])
 
-    @property
+    @cached_property
     def block_shape(self) -> Index:
         return tuple(self.document["chunk_grid"]["configuration"]["chunk_shape"])
 

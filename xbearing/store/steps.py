@@ -25,6 +25,7 @@ from xbearing.bridge.apply import OWN_TASK
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.bridge.apply.places import Places, with_places
 from xbearing.bridge.chunks import Grid
+from xbearing.bridge.internals import graph_of
 from xbearing.store.arrays import Array, Index, Region, arrays_of, as_numbers
 from xbearing.store.compare import same_values
 from xbearing.store.folder import Folder
@@ -54,23 +55,16 @@ class Steps:
     def __init__(
         self, dataset: xr.Dataset, plan: Plan, progress: bool, growth: Growth | None = None
     ) -> None:
-        self._graph: Any = dataset.__dask_graph__()
+        self._graph = graph_of(dataset)
         self._grid, self._progress, self._growth = plan.grid, progress, growth
         self._rows = growth.rows if growth else np.arange(0)
         self._values: dict[Any, Any] = {**dataset.variables, **(growth.whole if growth else {})}
         self._chunks = {n: Grid(v.data.name, v.chunks) for n, v in self._values.items() if v.chunks}
-        self._arrays = [
-            array
-            for name, array in arrays_of(plan.root).items()
-            if not growth
-            or name in growth.whole
-            or (growth.dim in array.dims and name in dataset.variables)
-        ]
-        sizes = {
-            d: n
-            for a in arrays_of(plan.root).values()
-            for d, n in zip(a.dims, a.shape, strict=True)
-        }
+        self._arrays, sizes = [], dict[str, int]()
+        for name, array in arrays_of(plan.root).items():
+            sizes.update(zip(array.dims, array.shape, strict=True))
+            grows = not growth or growth.dim in array.dims or name in growth.whole
+            self._arrays += [array] if grows and name in self._values else []
         kept = {growth.dim: growth.kept} if growth else {}
         # Faults and replicas lead a result. They vary first, so that a carrier is read once.
         self._cells = {
@@ -122,12 +116,13 @@ class Steps:
 
     def _new_part(self, array: Array, index: Index) -> tuple[Region, Task]:
         """Return the part of a block that is not yet stored, and the task for its values."""
-        region, wanted = list(array.region(index)), list[Any](array.region(index))
+        region = list(array.region(index))
+        wanted: list[Any] = region.copy()
         for dim, kept in self._kept(array).items():
             axis = array.dims.index(dim)
             region[axis] = part = slice(max(region[axis].start, kept), region[axis].stop)
             wanted[axis] = self._rows[part.start - kept : part.stop - kept]
-        key = f"block-{uuid.uuid4().hex}"
+        key = (f"block-{uuid.uuid4().hex}", array.name, *index)
         if array.name in self._chunks:
             return tuple(region), self._chunks[array.name].gather(key, wanted)
         return tuple(region), Task(key, np.asarray, self._values[array.name][tuple(wanted)])
@@ -161,41 +156,36 @@ class Steps:
         self, steps: Sequence[int], each_block: Callable[..., None] | None, claim: Claim | None
     ) -> tuple[dict[Any, Any], list[Any]]:
         blocks = [[(*b, *self._new_part(*b)) for b in self._blocks(step)] for step in steps]
-        graph: dict[Any, Any] = {task.key: task for step in blocks for *_, task in step}
-        needed = {key for task in graph.values() for key in task.dependencies}
-        graph.update(self._graph.cull(needed) if needed else {})
-        run = uuid.uuid4().hex
+        needed = {key for step in blocks for *_, task in step for key in task.dependencies}
+        graph: dict[Any, Any] = dict(self._graph.cull(needed))
+        run, rows = uuid.uuid4().hex, tokenize(self._rows)
 
         def add(key: Any, function: Callable[..., Any], *arguments: Any) -> TaskRef:
             graph[key] = Task(key, function, *arguments)
             return TaskRef(key)
 
         @cache
-        def origins(key: Any) -> frozenset[Any]:
+        def origins(key: Any) -> set[Any]:
             name, *position = key if isinstance(key, tuple) else (key,)
             # The Future of persisted data counts as its own input.
             inputs = get_dependencies(graph, key) - {key}
-            if inputs and str(name).startswith(OWN_TASK):
-                # The end of a name changes with the spelling of a path.
-                return frozenset([f"{name.rpartition('-')[0]}{position}"]).union(
-                    *map(origins, inputs)
-                )
-            # A small task of its own, so that no large block waits in memory for another.
-            return frozenset(
-                [add((f"checksum-{run}", str(key)), _checksum, str(position), TaskRef(key))]
-            )
+            if not (inputs and str(name).startswith(OWN_TASK)):
+                # A small task of its own, so that no large block waits in memory for another.
+                return {add((f"checksum-{run}", str(key)), _checksum, str(position), TaskRef(key))}
+            # The end of a name changes with the spelling of a path.
+            return {f"{name.rpartition('-')[0]}{position}"}.union(*map(origins, inputs))
 
         ends = []
         for step, parts in zip(steps, blocks, strict=True):
-            sums, handled = set[Any](), []
+            sums, handled = {rows}, []
             for array, index, region, task in parts:
-                sums = sums.union(*map(origins, task.dependencies or [task.key]))
-                sums.add(f"{array.name}{tokenize(task.func) if task.dependencies else ''}")
+                if not task.dependencies:
+                    graph[task.key] = task
+                sums.update(*map(origins, task.dependencies or [task.key]))
                 if each_block:
-                    key = (f"store-{run}", array.name, *index)
-                    handled.append(
-                        add(key, partial(each_block, array, index, region), TaskRef(task.key))
-                    )
+                    values = task if task.dependencies else TaskRef(task.key)
+                    handle = partial(each_block, array, index, region)
+                    handled.append(add((f"store-{run}", array.name, *index), handle, values))
             ends.append(add((f"step-{run}", step), _finish, claim, step, List(*sums), *handled).key)
         return with_places(graph, ends, self._growth.places if self._growth else {})
 

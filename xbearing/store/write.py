@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
@@ -78,10 +79,8 @@ def to_zarr(
             if not append:
                 same_job(finished.root, plan.root)
                 steps = Steps(dataset, finished, progress)
-                noted = dict.fromkeys(range(len(steps)), "") | dict(
-                    enumerate(finished.steps[: len(steps)])
-                )
-                _confirmed(steps, noted, journal)
+                noted = zip(range(len(steps)), chain(finished.steps, repeat("")), strict=False)
+                _confirmed(steps, dict(noted), journal)
                 return
             plan, growth = Appending(dataset, append, folder).plan(plan, finished)
             if not len(growth.rows):
@@ -103,13 +102,11 @@ def to_zarr(
                 if not (overwrite or finished):
                     same_job(unfinished.root, plan.root, append)
     except OtherJobError as difference:
+        hint = " To add rows, pass append=, and to training_set replicas=."
         raise InputError(
             f"{folder} holds another job{_seeds(finished or unfinished)}: {difference}. Repeat "
             "that job to go on with it, choose another path, or pass overwrite=True."
-            + (
-                " To add rows, pass append=, and to training_set replicas=."
-                * ("shape" in str(difference))
-            )
+            + (hint if "shape" in str(difference) else "")
         ) from None
 
     steps = Steps(dataset, plan, progress, growth)

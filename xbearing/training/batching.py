@@ -10,7 +10,7 @@ import xarray as xr
 
 from xbearing.bridge import metadata
 from xbearing.bridge.apply.lost import refuse_lost
-from xbearing.bridge.internals import in_memory
+from xbearing.bridge.internals import graph_of, in_memory
 from xbearing.errors import InputError, check_count
 from xbearing.store import refuse_damaged
 from xbearing.synthesis.draws import resolve_seed
@@ -142,6 +142,7 @@ def _pools(
     from dask.base import compute, get_scheduler
 
     array, axes = examples.data, range(labels.ndim)
+    graph = graph_of(array)
     edges = [np.cumsum([0, *array.chunks[axis]]) for axis in axes]
     # A carrier's faults are drawn together, so that every pool has every class.
     whole = [axis for axis in axes if examples.dims[axis] == "fault"]
@@ -153,7 +154,7 @@ def _pools(
         indices = np.column_stack(np.unravel_index(pool.ravel(), grid.shape)).tolist()
         regions = [tuple(slice(*edges[a][i[a] : i[a] + 2]) for a in axes) for i in indices]
         keys = [(array.name, *index) for index in indices]
-        blocks = get_scheduler(collections=[array])(array.dask.cull(keys), keys)
+        blocks = get_scheduler(collections=[array])(graph.cull(keys), keys)
         gaps = [_gaps(block, labels.ndim) for block in blocks]
         # A lazy mask may cost as much as its examples, so it is computed only where there is NaN.
         asked = [(gap, valid.data[at]) for gap, at in zip(gaps, regions, strict=True) if gap.any()]
