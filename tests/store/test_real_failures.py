@@ -95,7 +95,8 @@ def test_a_worker_is_killed_as_new_files_are_appended(client, path, tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
 
     with client.as_current():
-        job(recordings("abc")).bearing.to_zarr(path, append="window")
+        for names in ("ab", "c"):
+            job(recordings(names).chunk(window=2).persist()).bearing.to_zarr(path, append="window")
         job(intercepted(recordings("cde"), die_once)).bearing.to_zarr(path, append="window")
     assert flag.exists()
     assert_holds(path, job(recordings("abcde")))

@@ -5,6 +5,7 @@ import xarray as xr
 
 import xbearing as xb
 from tests.stores import assert_holds, job, recordings
+from xbearing.analysis.indicators import indicators
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +22,7 @@ RESULTS = {
     "band spectra": lambda x, _: x.bearing.band_spectra(),
     "envelope": lambda x, _: x.bearing.envelope(),
     "metrics": lambda x, _: x.bearing.fault_metrics(),
+    "indicators": lambda x, _: indicators(x.assign_attrs(units="g")),
     "kurtogram": lambda x, _: x.bearing.kurtogram(),
     "report": lambda x, diagnoser: diagnoser.predict(x),
     "verdict": lambda x, diagnoser: xb.verdict(diagnoser.predict(x)),

@@ -41,7 +41,7 @@ def graph_of(collection: Any) -> Any:
     graph = collection.__dask_graph__() or HighLevelGraph({}, {})
     # One bare value, such as an opened file, would have Dask list every key of every layer.
     layers = {
-        name: as_tasks(layer) if layer.has_legacy_tasks and not graph.dependencies[name] else layer
+        name: as_tasks(layer) if name.startswith("original-") else layer
         for name, layer in graph.layers.items()
     }
     return HighLevelGraph(layers, graph.dependencies)

@@ -116,8 +116,9 @@ def with_places(
     new: Any = {
         k: (f"{k[0]}-{run}", *k[1:]) if isinstance(k, tuple) else f"{k}-{run}" for k in changed
     }
-    moved = {new[key]: nodes.pop(key).substitute(new, key=new[key]) for key in changed}
-    return nodes | moved, [new.get(key, key) for key in keys]
+    moved = {new[key]: nodes[key].substitute(new, key=new[key]) for key in changed}
+    kept = {key: task for key, task in graph.items() if key not in changed}
+    return kept | moved, [new.get(key, key) for key in keys]
 
 
 def run_placed(
