@@ -201,3 +201,10 @@ def test_a_growing_archive_leaves_no_folder_in_the_store(listed, path, tmp_path)
     assert_holds(path, synthetic())
     assert "private" not in str(xr.open_zarr(path).load().to_dict(data=False))
     assert set(xr.open_zarr(path).file.values) == {"1/a.npy", "2/a.npy"}
+
+
+def test_the_records_of_a_file_are_rows_of_their_own(path):
+    labels = {"file": ["a.mat"] * 6, "record": [0, 0, 0, 1, 1, 1]}
+    records = recordings("ab").assign_coords({k: ("window", v) for k, v in labels.items()})
+    grow(path, job(records[:3]), job(records[3:]))
+    assert_holds(path, job(records))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xbearing.bridge.apply.places import find_places
+from xbearing.bridge.apply.places import WINDOW_LABELS, find_places
 from xbearing.errors import InputError
 from xbearing.store.arrays import Array, Document, arrays_of
 from xbearing.store.compare import ROUNDING, OtherJobError, same_job, same_values
@@ -26,7 +26,7 @@ class Appending:
     def __init__(self, dataset: xr.Dataset, dim: str, folder: Folder) -> None:
         self.dataset, self.dim, self.folder = dataset, dim, folder
         along = {name for name, value in dataset.variables.items() if value.dims == (dim,)}
-        names = ["file", "start"] if {"file", "start"} <= along else [dim, "file", "start"]
+        names = WINDOW_LABELS if {"file", "start"} <= along else (dim, *WINDOW_LABELS)
         self.labels = {name: dataset.variables[name] for name in names if name in along}
         self.columns = {name: _plain(value.values) for name, value in self.labels.items()}
         if not self.labels or not _index(self.columns).is_unique:

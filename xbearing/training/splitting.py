@@ -227,6 +227,10 @@ def _overlapping(
         for each in (data["start"].variable, files, *(xr.Variable(dim, v) for v in (groups, held)))
     )
     recording = pd.factorize(names)[0]
+    if "record" in data.coords and set(data["record"].dims) <= set(sizes):
+        # Each record of a file counts its samples anew.
+        records = data["record"].variable.to_base_variable().set_dims(sizes).values.ravel()
+        recording = pd.MultiIndex.from_arrays([recording, records]).factorize()[0]
     if len(sizes) == 1 and not files.ndim and pd.Series(start).groupby(group).min().nunique() == 1:
         # Groups that all begin at the same sample are recordings of their own, like machines.
         recording = group

@@ -17,6 +17,8 @@ from xbearing.bridge.apply.job import OWN_TASK
 from xbearing.bridge.apply.task import Task
 from xbearing.bridge.internals import as_tasks
 
+# Together, these say which window a row is.
+WINDOW_LABELS = ("file", "record", "start")
 _INPUT = "places-"
 # Dask's names for the layers that select and move values, and mix none.
 _ROW_WISE = (OWN_TASK, "getitem", "transpose", "rechunk")

@@ -5,6 +5,7 @@ import xarray as xr
 
 from xbearing.bridge.apply.job import Invalid, Job, Output
 from xbearing.bridge.apply.lazy import run_lazily
+from xbearing.bridge.apply.places import WINDOW_LABELS
 from xbearing.bridge.apply.task import Task
 from xbearing.bridge.metadata import Signal, compact
 from xbearing.errors import InputError, check_choice
@@ -38,7 +39,7 @@ def apply(job: Job, signal: Signal, invalid: Invalid) -> dict[str, xr.Variable]:
         indices = [np.arange(size) for size in (*job.variants.values(), *samples.shape[:-1])]
         arrays = task(samples.values, [value.values for value in values.values()], indices)
     else:
-        labels = {k: signal.coords[k] for k in ("file", "start", *dims) if k in signal.coords}
+        labels = {k: signal.coords[k] for k in (*WINDOW_LABELS, *dims) if k in signal.coords}
         arrays = run_lazily(task, samples, list(values.values()), labels)
     return {
         name: xr.Variable(
