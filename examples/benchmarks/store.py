@@ -140,7 +140,9 @@ def append(folder, gigabytes):
         windows, days = round(size * 1e7 / (4 * REPLICAS * SIZE * 4)), []
         (folder / "files").mkdir()
         for number in range(105):
-            healthy = xb.tutorial.healthy_machine(windows, SIZE, seed=number)
+            # A longer first file, so that each append has a part of a shard to write again.
+            count = windows if number else windows * 3 // 2
+            healthy = xb.tutorial.healthy_machine(count, SIZE, seed=number)
             np.save(folder / f"files/{number:04}.npy", healthy.values.ravel())
             if number >= 99:
                 days.append(in_new_process(timed_day, folder))

@@ -209,5 +209,5 @@ def test_no_dimension_that_a_synthesis_adds_is_split(healthy):
 
 def test_the_records_of_a_file_do_not_overlap(healthy):
     labels = {"record": ("window", [0, 0, 1, 1, 2, 2]), "start": ("window", [0, 4096] * 3)}
-    sides = xb.split(healthy.assign_coords(labels, file="a.mat"), by="record", seed=0)
+    sides = xb.split(healthy.assign_coords(**labels, file="a.mat"), by="record", seed=0)
     assert [len(side) for side in sides] == [4, 2]
