@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from xbearing import kernels
+from xbearing.analysis.bands import bank
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
 from xbearing.bridge.metadata import ATTRS, Signal
@@ -96,7 +97,7 @@ def _comb_rates(tolerance: float, batch: Batch) -> np.ndarray:
     rates = np.full(len(batch), np.nan)
     if usable.any():
         part = batch.take(usable)
-        rates[usable] = kernels.speed.comb_rates(part.transform(), part.fr, tolerance)
+        rates[usable] = kernels.speed.comb_rates(part.transform(), bank(batch.fs), part.fr, tolerance)
     return rates
 
 
