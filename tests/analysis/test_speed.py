@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,22 +37,6 @@ def test_hum_is_not_taken_for_a_shaft_just_below_it(shaft, harmonics, stated, ex
 
 
 @pytest.mark.parametrize("name", ["cwru", "uestc"])
-def test_real_recordings_stated_six_percent_off(recordings, name):
-    errors = [
-        [
-            signal.bearing.assign(fr=row.shaft_hz * off).bearing.estimate_speed(invalid="mask")
-            / row.shaft_hz
-            - 1
-            for off in (0.94, 1.06)
-        ]
-        for row, signal in rig(recordings, name)
-    ]
-    within = (np.abs(errors) < 0.005).mean(axis=0)
-    print(f"{name}: {within} within 0.5%; worst {np.abs(errors).max():.2%}")
-    assert (within >= 0.9).all()
-
-
-@pytest.mark.parametrize("name", ["cwru", "uestc"])
 @pytest.mark.parametrize("seconds", [2, 1])
 def test_short_windows_are_refused_more_than_misjudged(recordings, name, seconds):
     errors = []
@@ -66,6 +51,30 @@ def test_short_windows_are_refused_more_than_misjudged(recordings, name, seconds
         f"{name}, {seconds} s: {refused:.1%} refused, {wrong:.1%} off, by {np.nanmax(errors):.1%}"
     )
     assert wrong < min(0.05, refused)
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_half_or_twice_the_rate_is_not_confirmed(factor):
+    machine = xb.tutorial.healthy_machine(8, 36_000, fr=28.4).bearing.assign(fr=28.4 * factor)
+    assert machine.bearing.estimate_speed(invalid="mask").isnull().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "least_right", "most_confirmed"),
+    [("cwru", 40, 1), ("uestc", 19, 1), ("paderborn", 18, 3), ("ims", 0, 0)],
+)
+def test_real_recordings_are_answered_or_refused(recordings, name, least_right, most_confirmed):
+    factors = xr.DataArray([0.94, 1.06, 0.5, 2], dims="stated")
+    found = []
+    for row, signal in {row.file: (row, signal) for row, signal in rig(recordings, name)}.values():
+        stated = signal.expand_dims(stated=4).bearing.assign(fr=row.shaft_hz * factors)
+        found.append(stated.bearing.estimate_speed(invalid="mask").values / row.shaft_hz)
+    errors, confirmed = np.abs(found)[:, :2] - 1, np.isfinite(found)[:, 2:].sum()
+    right = (abs(errors) < 0.005).sum(axis=0)
+    print(f"{name}: {right} of {len(found)} right; {confirmed} confirmed at half or twice")
+    assert not (abs(errors) >= 0.005).any()
+    assert right.min() >= least_right
+    assert confirmed <= most_confirmed
 
 
 def test_noise_has_no_rate():

@@ -35,6 +35,8 @@ def kurtogram(
 
     Parameters
     ----------
+    data
+        The signal.
     levels
         How many, from the whole range up to Nyquist down. None gives 6, or as many as fit.
     robust
@@ -45,6 +47,15 @@ def kurtogram(
         ``"mask"`` gives NaN and a false ``valid`` for a window that cannot be used.
     variable, dim
         The variable of a Dataset, and the dimension of the samples.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        The kurtosis, in the type of ``data``.
+
+    See Also
+    --------
+    order_spectrum : Takes the band that this finds.
 
     Examples
     --------

@@ -30,15 +30,27 @@ def order_map(
 
     Parameters
     ----------
-    seconds, revolutions
-        The length of a stretch; one second if neither is given. ``revolutions`` has to read a
-        lazy ``fr`` at once.
+    data
+        The recording.
+    seconds
+        The length of a stretch; one second by default.
     overlap
         What neighbours share: a number of samples, or a fraction below 1.
+    revolutions
+        In place of ``seconds``. It has to read a lazy ``fr`` at once.
     variable, dim
         The variable of a Dataset, and the dimension of the samples.
     **options
         For ``order_spectrum``, such as ``band``, ``max_order`` and ``invalid``.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        The spectra, in the type of ``data``.
+
+    See Also
+    --------
+    order_spectrum : One spectrum for the whole.
 
     Examples
     --------

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from xbearing.bridge import clock, metadata
-from xbearing.bridge.apply import TASK_BYTES, even_chunks, float_dtype
+from xbearing.bridge.apply import TASK_BYTES, float_dtype
 from xbearing.bridge.metadata import Data, Signal
 from xbearing.bridge.results import label, like, provenance, time_coordinate
 from xbearing.errors import InputError, check_positive
@@ -39,12 +38,23 @@ def resample(
 
     Parameters
     ----------
+    data
+        The signal.
     fs
         The new rate in Hz.
     dtype
         float32 or float64.
     variable, dim
         The variable of a Dataset (by default, all along ``dim``), and the dimension of the samples.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        The signal at the new rate, in the type of ``data``.
+
+    See Also
+    --------
+    assign : To correct a rate that was stated wrongly.
 
     Examples
     --------
@@ -132,21 +142,16 @@ def _along(
 def _lazily(
     array: Any, outputs: range, resampler: "Resampler", method: Method, dtype: np.dtype
 ) -> Any:
-    from dask.array.overlap import overlap_internal
+    from xbearing.analysis.overlap import overlapping
 
-    *chunks, _ = even_chunks(array.chunks)
     room = TASK_BYTES // (dtype.itemsize * int(np.prod(array.chunksize[:-1])))
-    # A chunk borrows the filter's reach from its neighbour alone, which must be that long.
     reach = resampler.taps + 2
     step = max(min(resampler.size(array.chunksize[-1]), room), resampler.size(2 * reach))
     parts = [outputs[first : first + step] for first in outputs[::step]]
-    borders = [*(resampler.source(part).start for part in parts), array.shape[-1]]
-    array = array.rechunk((*chunks, tuple(high - low for low, high in pairwise(borders))))
-    if len(parts) > 1:
-        array = overlap_internal(array, {array.ndim - 1: (0, reach)})
+    array = overlapping(array, array.ndim - 1, [resampler.source(p).start for p in parts], reach)
     return array.map_blocks(
         partial(_block, method, outputs, step, dtype),
-        chunks=(*chunks, tuple(map(len, parts))),
+        chunks=(*array.chunks[:-1], tuple(map(len, parts))),
         meta=np.empty((0,) * array.ndim, dtype),
     )
 

@@ -52,6 +52,8 @@ def order_spectrum(
 
     Parameters
     ----------
+    data
+        The signal, with ``fr``.
     band
         In Hz. ``"auto"`` takes each window's most impulsive band from its kurtogram, and
         records it as ``band_low`` and ``band_high``.
@@ -71,6 +73,17 @@ def order_spectrum(
         float32 or float64.
     variable, dim
         The variable of a Dataset, and the dimension of the samples.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        The spectra, in the type of ``data``.
+
+    See Also
+    --------
+    band_spectra : The same in a bank of bands.
+    fault_metrics : The height of each defect's lines.
+    spectrum : The spectrum of the signal itself.
 
     Examples
     --------
@@ -115,7 +128,27 @@ def envelope(
 ) -> Data:
     """Return the Hilbert envelope in a band, at the signal's own rate and in its units.
 
-    The parameters are those of ``order_spectrum``. No shaft rate is needed.
+    Parameters
+    ----------
+    data
+        The signal. No shaft rate is needed.
+    band, whiten, squared, invalid, dtype, variable, dim
+        As for ``order_spectrum``.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        The envelope, in the type of ``data``.
+
+    See Also
+    --------
+    order_spectrum : Its spectrum.
+
+    Examples
+    --------
+    >>> tone = xr.DataArray(2 * np.sin(np.arange(12_000)), dims="time")
+    >>> round(tone.bearing.assign(fs=12_000).bearing.envelope().median().item(), 2)
+    2.0
     """
     signal = metadata.read(data, variable, dim)
     real = float_dtype(dtype)

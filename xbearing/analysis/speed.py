@@ -31,8 +31,13 @@ def estimate_speed(
 ) -> xr.DataArray:
     """Estimate each signal's steady shaft rate from its harmonics, near the stated ``fr``.
 
+    Lines in the spectrum and in the envelope's vote. A rate is refused if its lines belong to a
+    shaft of half or twice the speed.
+
     Parameters
     ----------
+    data
+        The signal, with its nominal ``fr``.
     tolerance
         How far to search on each side of ``fr``, as a fraction of it; at most 0.3.
     invalid
@@ -45,6 +50,10 @@ def estimate_speed(
     -------
     xarray.DataArray
         ``fr`` in Hz, without ``time``, ready for ``.bearing.assign(fr=...)``.
+
+    See Also
+    --------
+    tacho_speed : A rate along time, from a tachometer.
 
     Examples
     --------
@@ -93,11 +102,14 @@ def label_rate(
 
 def _comb_rates(tolerance: float, batch: Batch) -> np.ndarray:
     # This runs before the rows that other checks refuse have been taken out.
-    usable = (batch.std > 0) & (batch.revolutions >= MIN_REVOLUTIONS) & (batch.fr < batch.fs)
+    usable = (batch.std > 0) & (batch.revolutions >= MIN_REVOLUTIONS)
+    usable &= MIN_HARMONICS * batch.fr <= batch.fs / 2
     rates = np.full(len(batch), np.nan)
     if usable.any():
         part = batch.take(usable)
-        rates[usable] = kernels.speed.comb_rates(part.transform(), bank(batch.fs), part.fr, tolerance)
+        rates[usable] = kernels.speed.comb_rates(
+            part.transform(), bank(batch.fs), part.fr, tolerance
+        )
     return rates
 
 
@@ -121,6 +133,7 @@ def _problems(rates: Measurement, tolerance: float, batch: Batch) -> Iterator[Pr
         np.isnan(rates.of(batch)),
         lambda row: (
             f"shows no clear shaft harmonics within {tolerance:.1%} of fr={batch.fr[row]:g} Hz. "
-            "Check fr and tolerance, and use a longer stretch at a steady speed"
+            "Check tolerance, and that fr is not half or twice the true rate; use a longer "
+            "stretch at a steady speed"
         ),
     )

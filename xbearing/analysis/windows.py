@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from xbearing.bridge import metadata
-from xbearing.bridge.apply import TASK_BYTES, even_chunks
+from xbearing.bridge.apply import TASK_BYTES
 from xbearing.bridge.metadata import Data, Signal
 from xbearing.bridge.results import label, like, provenance, time_coordinate
 from xbearing.errors import InputError, check_count, check_number, check_positive
@@ -33,6 +33,8 @@ def windows(
 
     Parameters
     ----------
+    data
+        The recording.
     size
         Samples in a window.
     overlap
@@ -41,6 +43,15 @@ def windows(
         In place of ``size``. Revolutions are those of the slowest signal, at its mean shaft rate.
     variable, dim
         The variable of a Dataset, and the dimension of the samples.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        The windows, in the type of ``data``.
+
+    See Also
+    --------
+    open_archive : Windows straight from many files.
 
     Examples
     --------
@@ -119,21 +130,17 @@ def _view(array: Any, axis: int, size: int, step: int) -> Any:
 
 
 def _lazy_view(array: Any, axis: int, size: int, step: int) -> Any:
-    from dask.array.overlap import overlap_internal
+    from xbearing.analysis.overlap import overlapping
 
     count, shared = (array.shape[axis] - size) // step + 1, size - step
     array = array[(slice(None),) * axis + (slice(count * step + shared),)]
-    chunks = list(even_chunks(array.chunks))
     window_bytes = size * array.itemsize * np.prod(array.chunksize) // array.chunksize[axis]
     per_chunk = min(round(array.chunksize[axis] / step), TASK_BYTES // window_bytes)
-    # A chunk borrows its overlap from its neighbour alone, which must be that long.
     per_chunk = int(max(per_chunk, 1, -(-shared // step)))
     whole, rest = divmod(count, per_chunk)
     counts = (per_chunk,) * whole + ((rest,) if rest else ())
-    chunks[axis] = (*(n * step for n in counts[:-1]), counts[-1] * step + shared)
-    array = array.rechunk(tuple(chunks))
-    if shared and len(counts) > 1:
-        array = overlap_internal(array, {axis: (0, shared)})
+    array = overlapping(array, axis, range(0, count * step, per_chunk * step), shared)
+    chunks = list(array.chunks)
     chunks[axis : axis + 1] = [counts, (size,)]
     meta = np.empty((0,) * len(chunks), array.dtype)
     return array.map_blocks(

@@ -11,8 +11,6 @@ import numpy as np
 import xarray as xr
 
 from xbearing.bridge import clock
-from xbearing.bridge.clock import SECONDS_PER_UNIT as SECONDS_PER_UNIT
-from xbearing.bridge.clock import counts_samples as counts_samples
 from xbearing.errors import InputError, MetadataError, check_positive
 from xbearing.geometry import ORDERS, Geometry, as_geometry
 from xbearing.machine import Machine
@@ -316,7 +314,7 @@ def _rate_of(time: xr.Variable | None, name: str) -> float:
 
 
 def _check_time(time: xr.Variable, fs: float, name: str) -> None:
-    if time.size < 2 or time.dtype.kind not in "iufmM" or counts_samples(time):
+    if time.size < 2 or time.dtype.kind not in "iufmM" or clock.counts_samples(time):
         return
     ends = time[[0, -1]]
     times = ends.to_index() if time.dtype.kind in "mM" else ends.values

@@ -47,8 +47,7 @@ def comb_rates(
     floor = running_mean(level, counts, np.maximum(nominal / 2, _FLOOR_BINS).astype(np.int64))
     ratios = bank.ratios(spectrum, bands, stated, None, _ENVELOPE_ORDERS)[0]
     envelope = np.log(ratios.max(axis=1) + np.float32(1e-20))
-    lines = (level, floor, envelope, counts, nominal)
-    found, score = _search(*lines, searched, np.zeros(len(level)))
+    found, score = _search(level, floor, envelope, counts, nominal, searched, np.zeros(len(level)))
     found = np.where(score > _LEAST_SCORE, found, np.nan)
 
     # A rate that divides the mains' may be their hum, so the other peaks vote again.
@@ -57,7 +56,8 @@ def comb_rates(
     multiple = np.where(divides & (multiple <= _MOST_POLE_PAIRS), multiple, np.inf).min(axis=0)
     if (rows := np.isfinite(multiple)).any():
         first, mains = found[rows], (multiple * found)[rows]
-        second, score = _search(*(each[rows] for each in lines), searched, mains)
+        part = (level[rows], floor[rows], envelope[rows], counts[rows], nominal[rows])
+        second, score = _search(*part, searched, mains)
         # A shaft at the mains' own frequency leaves no other peak to confirm it.
         stands = (np.abs(second / first - 1) < _DISTINCT) | (multiple[rows] == 1)
         rival = (np.abs(second / first - 1) >= _DISTINCT) & (score > _LEAST_SCORE)

@@ -15,7 +15,17 @@ class PlotAccessor(Accessor):
     """Pictures of a DataArray or a Dataset. Each kind returns its matplotlib figure."""
 
     def __call__(self, **options: Any) -> "Figure":
-        """Draw the kind of picture that suits the data's dimensions."""
+        """Draw the kind of picture that suits the data's dimensions.
+
+        Parameters
+        ----------
+        **options
+            For that kind.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         dims = set(self._data.dims)
         is_report = isinstance(self._data, xr.Dataset) and "label" in self._data
         if isinstance(self._data, xr.Dataset) and "since" in self._data:
