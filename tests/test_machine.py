@@ -97,3 +97,10 @@ def test_metrics_of_a_machine_are_those_of_each_bearing_alone():
     np.testing.assert_allclose(output.found_order, expected.found_order, rtol=1e-3)
     np.testing.assert_allclose(output.height, expected.height, atol=0.5)
     assert (output.bpfo == 5.05).all()
+
+
+def test_a_planets_cage_may_outrun_the_stated_shaft():
+    planet = xb.Geometry.from_orders(**{name: 3 * order for name, order in GEOMETRY.orders.items()})
+    faulty = noise(24_000, fr=10).bearing.assign(geometry=planet).bearing.synthesize("ball", seed=0)
+    assert planet.ftf > 1
+    assert faulty.bearing.fault_metrics().height.idxmax("defect").item() == "ball"

@@ -61,7 +61,7 @@ def test_half_or_twice_the_rate_is_not_confirmed(factor):
 
 @pytest.mark.parametrize(
     ("name", "least_right", "most_confirmed"),
-    [("cwru", 40, 1), ("uestc", 19, 1), ("paderborn", 18, 3), ("ims", 0, 0)],
+    [("cwru", 40, 1), ("uestc", 20, 1), ("paderborn", 18, 3), ("ims", 0, 0)],
 )
 def test_real_recordings_are_answered_or_refused(recordings, name, least_right, most_confirmed):
     factors = xr.DataArray([0.94, 1.06, 0.5, 2], dims="stated")

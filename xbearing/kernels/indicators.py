@@ -54,12 +54,11 @@ def amplitudes(batch: Batch, motion: Motion | None, derivative: int, by_angle: b
     They are in the samples' units or, given ``motion``, in a ``derivative`` of millimetres.
     """
     samples, taper = batch.samples, _tukey(batch.size, 1.0)
-    frequency = fft.rfftfreq(batch.size, 1 / batch.fs)
-    gains = np.ones(1) if motion is None else motion.gains(batch.channel, frequency, derivative)
-    if motion is not None and max(motion.derivatives) > derivative:
+    bins = rfft(samples * taper)
+    if motion is not None:
+        bins *= motion.gains(batch.channel, fft.rfftfreq(batch.size, 1 / batch.fs), derivative)
         # The window spreads the mean over two bins, which integration would make a mountain of.
-        gains[:, :2] = 0
-    bins = rfft(samples * taper) * gains.astype(np.float32)
+        bins[np.array(motion.derivatives)[batch.channel] > derivative, :2] = 0
     if by_angle and batch.speed is not None:
         # Four times the rate makes straight lines between the samples good enough.
         fine = fft.irfft(bins, 4 * batch.size) * 4
@@ -69,7 +68,8 @@ def amplitudes(batch: Batch, motion: Motion | None, derivative: int, by_angle: b
             when = np.interp(even, angle, np.arange(batch.size))
             weight = np.interp(when, np.arange(batch.size), taper).mean() / taper.mean()
             bins[row] = fft.rfft(np.interp(when, places, fine[row])) / weight
-    return np.asarray(np.abs(bins) * (2 * batch.std / taper.sum())[:, np.newaxis], np.float32)
+    scale = (2 * batch.std / taper.sum()).astype(np.float32)
+    return np.asarray(np.abs(bins) * scale[:, np.newaxis])
 
 
 @lru_cache(maxsize=4)

@@ -19,6 +19,7 @@ _REACH_BINS, _REACH_SHARE = 0.3, 5e-4
 # Noise alone scores up to 3. A rate must pass the first, and by the second factor beat every
 # rival that differs from it by the third.
 _LEAST_SCORE, _LEAD, _DISTINCT = 5.5, 1.5, 0.01
+_SURE_SCORE = 8.0
 # Every second or third harmonic of a rate may be the whole comb of a faster one. So a rate scores
 # at most this many times what its other harmonics do.
 _OWN_HARMONICS = 2.5
@@ -45,9 +46,16 @@ def comb_rates(
     bins[:, 1:-1] -= (bins[:, :-2] + bins[:, 2:]) / 2
     level = np.log(bins.real**2 + bins.imag**2 + np.float32(1e-20))
     floor = running_mean(level, counts, np.maximum(nominal / 2, _FLOOR_BINS).astype(np.int64))
-    ratios = bank.ratios(spectrum, bands, stated, None, _ENVELOPE_ORDERS)[0]
-    envelope = np.log(ratios.max(axis=1) + np.float32(1e-20))
-    found, score = _search(level, floor, envelope, counts, nominal, searched, np.zeros(len(level)))
+    no_mains = np.zeros(len(level))
+    envelope = np.zeros((len(level), 2 * int(_ENVELOPE_ORDERS * nominal.max()) + 2), np.float32)
+    found, score = _search(level, floor, envelope, counts, nominal, searched, no_mains)
+    # The envelope costs several times all the rest, so it is asked only where there is doubt.
+    if (rows := score <= _SURE_SCORE).any():
+        ratios = bank.ratios(spectrum.take(rows), bands, stated[rows], None, _ENVELOPE_ORDERS)[0]
+        best = ratios.max(axis=1)[:, : envelope.shape[1]]
+        envelope[rows, : best.shape[1]] = np.log(best + np.float32(1e-20))
+        part = (level[rows], floor[rows], envelope[rows], counts[rows], nominal[rows])
+        found[rows], score[rows] = _search(*part, searched, no_mains[rows])
     found = np.where(score > _LEAST_SCORE, found, np.nan)
 
     # A rate that divides the mains' may be their hum, so the other peaks vote again.
