@@ -1,6 +1,6 @@
 """The arrays that a store's root metadata describes: their files, and what is in those."""
 
-import json
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -77,13 +77,21 @@ class Array:
                 "Copy the store again, or pass overwrite=True."
             ) from error
 
+    @cached_property
+    def _metadata(self) -> Any:
+        import zarr
+
+        document: Any = copy.deepcopy(self.document)
+        store = zarr.storage.StorePath(zarr.storage.MemoryStore())
+        return zarr.AsyncArray(document, store).metadata
+
     def _open(self, files: dict[str, Any]) -> Any:
         import zarr
 
         store = zarr.storage.StorePath(zarr.storage.MemoryStore(files), self.name)
         # With every chunk written, a missing file can only mean damage.
         config: Any = {"write_empty_chunks": True}
-        return zarr.Array(zarr.AsyncArray(json.loads(json.dumps(self.document)), store, config))
+        return zarr.Array(zarr.AsyncArray(self._metadata, store, config))
 
 
 def arrays_of(root: Document | None) -> dict[str, Array]:

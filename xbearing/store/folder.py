@@ -109,10 +109,11 @@ class Folder:
                 with suppress(Exception):
                     self.fs.rmdir(f"{self.root}/{folder}")
 
-    def each(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-        """Call a function for many files, at once where one connection serves all."""
+    def each(self, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        """Call a function for many files, at once unless each thread needs a connection."""
+        together = len(items) > 1 and (self.url is None or self.fs.async_impl)
         with ThreadPoolExecutor(16) as pool:
-            return list((pool.map if self.fs.async_impl else map)(function, items))
+            return list((pool.map if together else map)(function, items))
 
 
 def _write_durably(path: Path, partial: Path, content: bytes | memoryview) -> None:

@@ -128,10 +128,9 @@ class Journal:
         root, arrays = self._job["root"], arrays_of(self._job["root"])
         claim.write(BARRIER, b"This store is being changed. Repeat the call that writes it.")
         files = self.folder.files()
-        for name in self._job["arrays"]:
-            claim.write(
-                f"{name}/{ROOT}", _dump(arrays[name].document if name in arrays else _GROUP)
-            )
+        documents = dict.fromkeys(self._job["arrays"], _GROUP)
+        documents |= {name: array.document for name, array in arrays.items()}
+        self.folder.each(lambda n: claim.write(f"{n}/{ROOT}", _dump(documents[n])), [*documents])
         claim.write(ROOT, _dump(root))
         seal = {key: self._job[key] for key in ("grid", "generation", "drawn", "steps")}
         claim.write(seal_key(root), _dump(seal | {"bytes": _sizes(root, files)}))
@@ -151,7 +150,7 @@ class Journal:
             elif _DEBRIS.fullmatch(rest or key):
                 debris.append(key)
         claim.remove(debris if keep else debris + old)
-        self.folder.each(lambda key: claim.write(key, RETIRED), old if keep else ())
+        self.folder.each(lambda key: claim.write(key, RETIRED), old if keep else [])
 
     def _state(self) -> tuple[Document, Document]:
         # The job first: once it is gone, its root is there.
@@ -180,4 +179,4 @@ def _sizes(root: Document, files: Mapping[str, int]) -> dict[str, int]:
 
 
 def _dump(document: Document) -> bytes:
-    return json.dumps(document, indent=1).encode()
+    return json.dumps(document).encode()
