@@ -61,7 +61,7 @@ def run_lazily(
             new_axes=dict(output.sizes),
             align_arrays=False,
             meta=np.empty((0,) * (len(leading) + len(output.sizes)), output.dtype),
-            name=f"{OWN_TASK}{name}-{token}",
+            name=f"{OWN_TASK}output-{name}-{token}",
         )
         for number, (name, output) in enumerate(task.outputs.items())
     )

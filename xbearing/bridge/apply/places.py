@@ -20,8 +20,15 @@ from xbearing.bridge.internals import as_tasks
 # Together, these say which window a row is.
 WINDOW_LABELS = ("file", "record", "start")
 _INPUT = "places-"
-# Dask's names for the layers that select and move values, and mix none.
-_ROW_WISE = (OWN_TASK, "getitem", "transpose", "rechunk")
+# The layers that never look at a skipped row: kernels, and those that only move values.
+_ROW_WISE = (
+    f"{OWN_TASK}kernel",
+    f"{OWN_TASK}output",
+    f"{OWN_TASK}rechunk",
+    "getitem",
+    "transpose",
+    "rechunk",
+)
 
 
 @dataclass(frozen=True)
