@@ -5,6 +5,8 @@ import xarray as xr
 
 import xbearing as xb
 from tests.signals import GEOMETRY, noise
+from xbearing.bridge import metadata
+from xbearing.bridge.results import label_all
 
 SAMPLES = np.random.default_rng(0).standard_normal(4096)
 STEPS = np.arange(4096)
@@ -161,3 +163,11 @@ def test_units_are_assigned_for_all_channels_or_for_each():
 def test_a_result_without_time_knows_its_windows_size():
     spectra = noise(8192).bearing.windows(4096).bearing.resample(9000).bearing.order_spectrum()
     assert spectra.window_size == 3072 == spectra.start[1]
+
+
+def test_results_along_different_dimensions_all_keep_their_labels():
+    signal = metadata.read(noise(4096))
+    results = {"a": xr.Variable("band", [1, 2]), "b": xr.Variable("candidate", [3])}
+    coords = {"band": xr.Variable("band", [5, 6]), "candidate": xr.Variable("candidate", ["x"])}
+    labelled = label_all(signal, results, {"a": {}, "b": {}}, {}, coords)
+    assert (labelled.a.sel(band=6), labelled.b.sel(candidate="x")) == (2, 3)

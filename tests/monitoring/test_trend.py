@@ -80,7 +80,7 @@ def test_each_bearing_has_its_own_finding_in_any_order_and_from_a_store(tmp_path
     assert found.label.values.tolist() == ["outer", "normal"]
     np.testing.assert_allclose(found.growth, [np.log(2) / 2, np.nan])
     np.testing.assert_allclose(found.spectrum.isel(order=0), 2**3.5)
-    assert "since 4 March 2025. Its amplitude doubles every 2 days" in finding(
+    assert "since 4 March 2025.\n    Its amplitude doubles every 2 days" in finding(
         found.isel(component=0)
     )
     shuffled = whole.isel(file=np.random.default_rng(0).permutation(10)).astype(object)

@@ -114,7 +114,8 @@ def label_all(
     attrs = {key: value for key, value in attrs.items() if key not in ("long_name", "units")}
     widest = max(variables.values(), key=lambda value: value.ndim)
     dataset = label(signal, widest, {}, coords).coords.to_dataset().assign_attrs(attrs)
-    return dataset.assign(
+    beyond = {k: v for k, v in coords.items() if not set(v.dims) <= set(widest.dims)}
+    return dataset.assign_coords({k: _writable(v) for k, v in beyond.items()}).assign(
         {
             name: xr.Variable(v.dims, v.data, {**attrs, **described[name]}, label_encoding(v))
             for name, v in variables.items()

@@ -18,7 +18,7 @@ def finding(found: xr.Dataset) -> str:
     states = found["diagnosed"].values.tolist()
     if condition == "faulty":
         parts = " and ".join(_PARTS[name] for name in defects_of(found["label"].item()))
-        text = f"{parts} fault since {since}. {_growth(found)}"
+        text = f"{parts} fault since {since}.\n    {_growth(found)}"
     elif condition == "sensor":
         return f"unknown. Its sensor has given no usable signal since {since}."
     elif condition == "stopped":
@@ -33,7 +33,7 @@ def finding(found: xr.Dataset) -> str:
     if states[-1] == "sensor":
         text += " Its sensor gave no usable signal in the last snapshot."
     note = found["note"].item() if "note" in found else ""
-    return f"{text.strip()} ({note})" if isinstance(note, str) and note else text.strip()
+    return f"{text.strip()} Note: {note}." if isinstance(note, str) and note else text.strip()
 
 
 def when(value: Any) -> str:

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _URGENCY = ("faulty", "sensor", "changed", "stopped", "healthy")
 _ALARMED = ("#D55E00", "#0072B2", "#CC79A7", "#E69F00")
-_CALM = ("#555555", "#8FA3B5", "#A9B79A", "#C2B3A3")
+_CALM = ("#7A7A7A", "#56B4E9", "#4DB6A0", "#B9A66B")
+_QUANTITIES = {"amplitude": "amplitude", "velocity_rms": "RMS velocity", "diagnosed": ""}
 _MAX_SPECTRA = 3
 _LINE_INCHES, _LETTER_INCHES = 0.21, 0.082
 
@@ -53,12 +54,12 @@ def trend(data: xr.DataArray | xr.Dataset, *, figsize: Size = None) -> "Figure":
     shown = (alarmed or list(bearings)[:1])[:_MAX_SPECTRA] if "spectrum" in data else []
 
     width = figsize[0] if figsize else 9
+    letters = max(int(width / _LETTER_INCHES) - 12, 20)
     lines = [
         (line, name in alarmed)
         for name, found in bearings.items()
-        for line in textwrap.wrap(
-            f"{name}: {finding(found)}", int(width / _LETTER_INCHES) - 12, subsequent_indent="    "
-        )
+        for paragraph in f"{name}: {finding(found)}".split("\n")
+        for line in textwrap.wrap(paragraph, letters, subsequent_indent="    ")
     ]
     heights = [_LINE_INCHES * (len(lines) + 2), 2.1 * len(series), 2.3 * len(shown)]
     heights = [height for height in heights if height]
@@ -127,16 +128,15 @@ def _series(
             entries[f"onset, {bearing}" if len(bearings) > 1 else "onset"] = ax.axvline(
                 onset, color=colours[bearing], linestyle="--", linewidth=1
             )
-    label = panels.axis_label(first[name])
+    label = panels.axis_label(first[name].assign_attrs(long_name=_QUANTITIES[name]))
     if name == "amplitude":
         lines = f"{' and '.join(usual)} lines" if usual else "strongest defect's lines"
-        label = panels.axis_label(first[name].assign_attrs(long_name="amplitude"))
         ax.set_title(f"Envelope amplitude of the {lines}", loc="left", fontsize="medium")
         if any((found[name] > 0).any() for found in bearings.values()):
             ax.set_yscale("log")
         panels.legend(ax, entries)
     elif name == "velocity_rms":
-        ax.set_ylim(bottom=0)
+        ax.set_ylim(0, 1.15 * ax.dataLim.y1 if ax.dataLim.y1 > 0 else 1)
     else:
         panels.legend(ax, entries)
     ax.set_ylabel(label)
