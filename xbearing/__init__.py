@@ -15,6 +15,8 @@ from xbearing.errors import (
 )
 from xbearing.geometry import Geometry
 from xbearing.kernels.batch import Batch
+from xbearing.machine import Machine
+from xbearing.monitoring.trend import trend
 from xbearing.reading.archive import open_archive
 from xbearing.reading.recording import open_recording
 from xbearing.synthesis.draws import Draws
@@ -38,6 +40,7 @@ __all__ = [
     "Impacts",
     "InputError",
     "InvalidWindowError",
+    "Machine",
     "MetadataError",
     "MissingExtraError",
     "Nuisances",
@@ -50,6 +53,7 @@ __all__ = [
     "open_archive",
     "open_recording",
     "split",
+    "trend",
     "tutorial",
     "verdict",
 ]

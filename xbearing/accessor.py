@@ -4,11 +4,14 @@ import xarray as xr
 
 from xbearing.analysis.assign import assign
 from xbearing.analysis.band_spectra import band_spectra
+from xbearing.analysis.families import families
+from xbearing.analysis.indicators import indicators
 from xbearing.analysis.kurtogram import kurtogram
 from xbearing.analysis.metrics import fault_metrics
 from xbearing.analysis.order_map import order_map
 from xbearing.analysis.resample import resample
 from xbearing.analysis.spectra import envelope, order_spectrum
+from xbearing.analysis.spectrum import spectrum
 from xbearing.analysis.speed import estimate_speed
 from xbearing.analysis.tacho import tacho_speed
 from xbearing.analysis.windows import windows
@@ -35,6 +38,9 @@ class BearingAccessor(Accessor):
     order_spectrum = forward(order_spectrum)
     band_spectra = forward(band_spectra)
     fault_metrics = forward(fault_metrics)
+    spectrum = forward(spectrum)
+    indicators = forward(indicators)
+    families = forward(families)
     envelope = forward(envelope)
     order_map = forward(order_map)
     kurtogram = forward(kurtogram)

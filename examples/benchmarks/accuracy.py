@@ -1,10 +1,6 @@
-"""Score every configuration of the Diagnoser on every manifest in a folder.
+"""Score the Diagnoser on every rig in a folder, which rigs.py describes.
 
-    python examples/benchmarks/accuracy.py FOLDER [--only default] [--seeds 3]
-
-Each FOLDER/<rig>/manifest.csv has a row for each recording: file, channel, label, split, fs_hz,
-shaft_hz, start, stop, window, bpfo, bpfi, bsf and ftf. A Diagnoser is fitted on the healthy
-``train`` rows, and scored on windows of the ``test`` rows that do not overlap.
+python examples/benchmarks/accuracy.py FOLDER [--only default] [--rigs cwru] [--seeds 3]
 """
 
 import argparse
@@ -14,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from rigs import windows_of
 from scipy import signal
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -28,30 +25,9 @@ METHOD = {
 }
 CONFIGURATIONS = {
     "default": {},
-    **{f"method, G = {g}": METHOD | {"model": xb.HannPulse(g)} for g in (15, 40, 100)},
-    "method, augmented": METHOD | {"model": xb.HannPulse(), "augment": True},
+    "generic": None,
+    "method": METHOD | {"model": xb.HannPulse()},
 }
-
-
-def windows_of(manifest, split, overlap=0):
-    """Return the windows of one split, with the true class as ``fault``."""
-    parts = []
-    for row in pd.read_csv(manifest).query("split == @split").to_dict("records"):
-        recording = xb.open_recording(
-            manifest.parent / row["file"],
-            channel=row["channel"],
-            fs=row["fs_hz"],
-            fr=row["shaft_hz"],
-        )
-        start, stop = (None if pd.isna(row[end]) else int(row[end]) for end in ("start", "stop"))
-        orders = {name: row[name] for name in ("bpfo", "bpfi", "bsf", "ftf")}
-        part = (
-            recording[start:stop].bearing.assign(**orders).bearing.windows(row["window"], overlap)
-        )
-        labels = {"file": row["file"], "fault": row["label"]}
-        part = part.assign_coords({k: ("window", [v] * len(part)) for k, v in labels.items()})
-        parts.append(part.drop_vars("channel", errors="ignore").rename("vibration"))
-    return xr.concat(parts, "window", coords="minimal", compat="override")
 
 
 def harmless_changes(healthy, seed):
@@ -92,51 +68,87 @@ def harmless_changes(healthy, seed):
         "spikes": x + level * each(3, 15) * rings(twice_mains, 1e-4, 3e-4),
         "vanes": x * (1 + 0.3 * tone(fr * each(3, 9).round())),
     }
+    spikes, gaps = (np.zeros(x.shape) for _ in range(2))
+    np.put_along_axis(
+        spikes, rng.integers(t.size, size=(len(x), 5)), rng.choice([-20, 20], (len(x), 5)), 1
+    )
+    for _ in range(3):
+        gaps += np.abs(t - each(0, t[-1])) < each(1e-3, 1e-2)
+    changed |= {
+        "engine": x + level * each(2, 10) * rings(fr / 2, 5e-4, 3e-3),
+        "cable": x + level * spikes,
+        "dropouts": x * (gaps == 0),
+        "repeats": x[:, np.arange(t.size) % 512],
+        "clipping": np.minimum(x, x.mean(axis=1, keepdims=True) + level * each(0, 2)),
+    }
     for name, values in changed.items():
         yield name, healthy.copy(data=values)
 
 
-def score(options, train, test, seed):
-    """Return one fit's figures, and the share of each recording's windows that it got right."""
+def fitted(options, train, seed):
+    if options is None:
+        return xb.Diagnoser.generic(train, seed, progress=False)
+    return xb.Diagnoser(seed, **options).fit(train, progress=False)
+
+
+def score(options, train, test, seed, draws=200):
+    """Return one fit's figures, and its report on the recordings."""
     started = time.perf_counter()
-    diagnoser = xb.Diagnoser(seed, **options).fit(train)
-    seconds = time.perf_counter() - started
-    report = diagnoser.predict(test)
-    scores = xb.evaluate(report)
-    figures = {"balanced": float(scores.balanced_accuracy), **scores.recall.to_series()}
-    healthy = test.fault.values == "normal"
-    figures |= {
-        "novel, healthy": float(report.novel[healthy].mean()),
-        "novel, faulty": float(report.novel[~healthy].mean()),
-        "fit, s": seconds,
+    diagnoser = fitted(options, train, seed)
+    figures = {"fit, s": time.perf_counter() - started, "left out": len(diagnoser.left_out_)}
+    reports = {"window": diagnoser.predict(test), "recording": diagnoser.diagnose(test)}
+    for each, report in reports.items():
+        scores, clear = xb.evaluate(report), report.condition == "healthy"
+        figures[each] = float(scores.balanced_accuracy)
+        figures |= {
+            f"{each}: {fault}": recall for fault, recall in scores.recall.to_series().items()
+        }
+        figures[f"{each}: healthy, all clear"] = float(clear[report.fault == "normal"].mean())
+        figures[f"{each}: faulty, all clear"] = float(clear[report.fault != "normal"].mean())
+    repeated = test[np.resize(np.flatnonzero(test.fault == "normal"), draws)]
+    for name, windows in harmless_changes(repeated, seed) if options == {} else ():
+        figures[f"change: {name}"] = float(
+            diagnoser.predict(windows).label.isin(["normal", ""]).mean()
+        )
+    return figures, reports["recording"]
+
+
+def left_out_in_turn(manifest, seed):
+    """Return the labels of each healthy bearing's recordings, after a fit on the other bearings."""
+    both = [windows_of(manifest, split) for split in ("train", "test")]
+    healthy = xr.concat([part[part.fault == "normal"] for part in both], "window")
+    return {
+        unit: fitted({}, healthy[healthy.unit != unit], seed).diagnose(own).label.values.tolist()
+        for unit, own in healthy.groupby("unit")
     }
-    repeated = test[np.resize(np.flatnonzero(healthy), max(100, healthy.sum()))]
-    for name, windows in harmless_changes(repeated, seed):
-        changed = diagnoser.predict(windows)
-        figures[name] = float((changed.label == "normal").mean())
-        if name == "cracked tooth":
-            figures["novel, cracked tooth"] = float(changed.novel.mean())
-    return figures, (report.label == report.fault).groupby("file").mean().to_series()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", choices=CONFIGURATIONS)
+    parser.add_argument("--only", nargs="*", choices=CONFIGURATIONS, default=CONFIGURATIONS)
+    parser.add_argument("--rigs", nargs="*")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
+    tables, seeds = {name: {} for name in arguments.only}, range(arguments.seeds)
     for manifest in sorted(arguments.folder.glob("*/manifest.csv")):
+        rig = manifest.parent.name
+        if arguments.rigs and rig not in arguments.rigs:
+            continue
         train, test = windows_of(manifest, "train", overlap=0.5), windows_of(manifest, "test")
-        table, missed = {}, {}
-        for name in [arguments.only] if arguments.only else CONFIGURATIONS:
-            runs = [score(CONFIGURATIONS[name], train, test, s) for s in range(arguments.seeds)]
+        for name, table in tables.items():
+            runs = [score(CONFIGURATIONS[name], train, test, seed) for seed in seeds]
             figures = pd.DataFrame([figures for figures, _ in runs])
-            table[name] = {**figures.mean(), "worst seed": figures["balanced"].min()}
-            right = sum(right for _, right in runs) / len(runs)
-            missed[name] = right[right < 0.5].round(2).to_dict()
-        print(f"\n{manifest.parent.name}\n{pd.DataFrame(table).round(3).to_string()}")
-        if "default" in missed:
-            print("Recordings of which the default gets under half:", missed["default"], flush=True)
+            worst = figures[["window", "recording"]].min().add_suffix(", worst seed")
+            table[rig] = {**figures.mean(), **worst}
+            if name == "default":
+                missed = runs[0][1].where(runs[0][1].label != runs[0][1].fault, drop=True)
+                print(rig, "misses", (missed.label + ", " + missed.condition).to_series().to_dict())
+        if "default" in tables and len(np.unique(train.unit)) > 1:
+            for seed in seeds:
+                print(rig, "left out in turn", left_out_in_turn(manifest, seed), flush=True)
+    for name, table in tables.items():
+        print(f"\n{name}\n{pd.DataFrame(table).sort_index().round(3).to_string()}")
 
 
 if __name__ == "__main__":

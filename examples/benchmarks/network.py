@@ -135,7 +135,11 @@ def score(name, manifest, seed):
         scores = xb.evaluate(spectra.fault.values[network(real).argmax(1)], test.fault.values)
     figures = {"balanced": float(scores.balanced_accuracy), **scores.recall.to_series()}
     print(
-        name, manifest.parent.name, seed, {k: round(v, 3) for k, v in figures.items()}, flush=True
+        name,
+        manifest.parent.name,
+        seed,
+        {k: round(float(v), 3) for k, v in figures.items()},
+        flush=True,
     )
     return {"signals": name, "rig": manifest.parent.name, **figures}
 

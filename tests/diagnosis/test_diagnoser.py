@@ -1,8 +1,15 @@
+import pickle
+from dataclasses import replace
+
 import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import xbearing as xb
 from tests.signals import labelled, noise
@@ -13,7 +20,7 @@ def test_faults_of_another_model_are_named(diagnoser, today):
     report = diagnoser.predict(today)
     assert (report.label == report.fault).all()
     assert (report.novel == (report.fault != "normal")).all()
-    np.testing.assert_allclose(report.probability.sum("candidate"), 1, atol=1e-5)
+    assert (report.probability.idxmax("candidate") == report.fault).all()
 
 
 def test_lazy_windows_give_the_same_report_lazily(diagnoser, today, no_compute, tmp_path):
@@ -39,7 +46,7 @@ def test_nothing_above_the_usable_band_is_read(today):
     hiss = np.sin(np.pi * np.outer(np.arange(3700, 3900, 7), np.arange(4096)) / 4095).sum(axis=0)
     features = xb.HarmonicFeatures()
     changed = features(today + 0.3 * np.hanning(4096) * hiss)
-    assert np.mean(np.abs(changed - features(today)) > 0.01) < 0.01
+    assert np.mean(np.abs(changed - features(today))) < 0.005
 
 
 @pytest.mark.parametrize("beats", [1, 2])
@@ -56,13 +63,6 @@ def test_modulation_by_the_mains_or_by_vanes_is_no_bearing_fault(diagnoser, toda
     healthy = today.sel(fault="normal")
     report = diagnoser.predict(healthy * (1 + 0.3 * np.sin(2 * np.pi * rate * healthy.time)))
     assert (report.label == "normal").mean() >= 0.9
-
-
-def test_the_flips_of_a_last_bit_are_not_diagnosed(diagnoser):
-    for idle in ((noise(4096) / 4).round(), labelled(1.0 * (np.arange(4096) == 3000))):
-        with pytest.raises(xb.InvalidWindowError, match="last bit"):
-            diagnoser.predict(idle)
-    assert diagnoser.predict(noise(4096).round()).label == "normal"
 
 
 def test_the_padding_of_a_join_can_be_masked(diagnoser, today):
@@ -104,9 +104,11 @@ def test_a_bad_window_is_refused_or_left_unlabelled(diagnoser, today):
     report = diagnoser.predict(windows, invalid="mask")
     assert report.label[3:6].values.tolist() == ["outer", "", "outer"]
     assert report.valid.sum() == 9
+    windows = today[0].where(windows.notnull().variable)
     with pytest.raises(xb.InvalidWindowError, match=r"window=4.*NaN"):
-        xb.Diagnoser().fit(windows.drop_vars("fault"))
-    masked = xb.Diagnoser(0, examples=50).fit(windows.drop_vars("fault"), invalid="mask")
+        xb.Diagnoser().fit(windows)
+    with pytest.warns(UserWarning, match="left out 1 "):
+        masked = xb.Diagnoser(0, examples=50).fit(windows, invalid="mask")
     assert masked.predict(windows[0]).probability.notnull().all()
 
 
@@ -205,3 +207,50 @@ def test_the_methods_own_pipeline(today, training):
     )
     report = method.fit(healthy_machine(32, 4096)).predict(today)
     assert xb.evaluate(report).balanced_accuracy > 0.95
+
+
+def test_it_clones_and_its_features_fit_in_a_pipeline(diagnoser, today):
+    copy = clone(diagnoser).set_params(examples=7, estimator=LogisticRegression(), estimator__C=3)
+    assert (copy.seed, copy.examples, copy.estimator.C) == (0, 7, 3)
+    assert not hasattr(copy, "classes_")
+    windows = today.stack(row=["fault", "window"]).transpose("row", "time")
+    for features in (xb.HarmonicFeatures(), xb.SpectrumFeatures()):
+        pipeline = make_pipeline(features, StandardScaler(), LogisticRegression())
+        assert cross_val_score(pipeline, windows, windows.fault.values, cv=2).mean() > 0.9
+        assert len(features.get_feature_names_out()) == features.transform(windows).shape[1]
+
+
+@pytest.mark.parametrize("fault", ["cage", "inner+outer", "ball+outer"])
+def test_cage_and_compound_faults_need_no_list(diagnoser, fault):
+    model = xb.Resonant((15, 20), order_error=0, slip=(0, 0.004), intermittency=(0, 0))
+    faulty = healthy_machine(12, 4096, seed=3).bearing.synthesize(fault, model, seed=0)
+    report = diagnoser.diagnose(faulty)
+    assert report.label == fault
+    assert (report.probability.sel(candidate=fault.split("+")) > 0.5).all()
+    assert (diagnoser.predict(faulty).label == fault).mean() > 0.3
+
+
+def test_a_listed_compound_keeps_its_spelling_and_has_a_probability(healthy):
+    faults = ["normal", "outer+inner"]
+    fitted = xb.Diagnoser(0, faults=faults, examples=200).fit(healthy)
+    report = fitted.diagnose(healthy.bearing.synthesize(faults, seed=0))
+    assert report.label.values.ravel().tolist() == faults
+    assert report.probability.sel(candidate="outer+inner")[1] > 0.5
+
+
+def test_snapshots_of_three_revolutions_are_refused():
+    with pytest.raises(xb.InputError, match=r"3 revolutions.*at least 1400 samples"):
+        xb.Diagnoser().fit(noise(40, 1200))
+
+
+def test_a_generic_diagnoser_reads_no_sample_and_says_that_it_had_no_baseline(today):
+    generic = xb.Diagnoser.generic(today[0] * np.nan, seed=0, examples=300)
+    report = generic.diagnose(today)
+    assert (report.label == report.fault).all()
+    assert report.attrs["baseline"] == "none"
+    assert (report.note == "no baseline").all()
+
+
+def test_a_machines_model_is_small(diagnoser):
+    (model,) = diagnoser._fitted.models.values()
+    assert len(pickle.dumps(replace(model, sample=None))) < 200_000

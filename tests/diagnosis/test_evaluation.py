@@ -28,7 +28,8 @@ def test_a_verdict_for_each_file(report, tmp_path):
     np.testing.assert_allclose(verdict.probability, [[0.6, 0.4, 0], [0, 0.3, 0.7], NAN])
     np.testing.assert_allclose(verdict.agreement, [2 / 3, 1, np.nan])
     assert verdict.windows.values.tolist() == [3, 2, 0]
-    assert verdict.novel.values.tolist() == [False, True, False]
+    assert verdict.condition.values.tolist() == ["changed", "faulty", "sensor"]
+    assert verdict.novel.all()
     verdict.to_zarr(tmp_path / "verdict.zarr")
 
 
@@ -127,3 +128,10 @@ def test_any_models_labels_are_scored(wrap):
     assert xb.evaluate(wrap([1]), "cage", classes=["normal", "cage"]).balanced_accuracy == 1
     with pytest.raises(xb.InputError, match="classes="):
         xb.evaluate(wrap([7]), "normal")
+
+
+@pytest.mark.parametrize(("faulty", "label"), [(12, "inner"), (6, "inner"), (2, "normal")])
+def test_a_fault_that_comes_and_goes_is_the_recordings(faulty, label):
+    verdict = xb.verdict(REPORT.isel(window=[0] * (28 - faulty) + [3] * faulty), by=None)
+    assert verdict.label == label
+    assert verdict.novel == (label != "normal")

@@ -1,19 +1,29 @@
 """The defaults on real rigs, by the protocol of the accuracy benchmark."""
 
 import pytest
-
-from examples.benchmarks.accuracy import score, windows_of
-
-CHANGES = ("gain, offset", "noise", "hum", "unbalance", "gear", "mounting", "knock")
+from accuracy import score
+from rigs import windows_of
 
 
-# CWRU's floor guards what is reached; docs/accuracy.md says why that is short of the goal of 0.80.
+# These floors guard one seed, and 100 draws of each change. docs/accuracy.md has the figures.
 @pytest.mark.parametrize(
-    ("rig", "least"), [("cwru", 0.74), ("hit", 0.98), ("uestc", 0.85), ("ims", 0.98)]
+    ("rig", "window", "recording"),
+    [
+        ("paderborn", 0.72, 0.86),
+        ("cwru", 0.74, 0.77),
+        ("uestc", 0.91, 0.93),
+        ("hit", 1, 1),
+        ("ims", 1, 1),
+    ],
 )
-def test_real_faults_are_named_and_harmless_changes_are_not(recordings, rig, least):
+def test_real_faults_are_named_and_harmless_changes_are_not(recordings, rig, window, recording):
     manifest = recordings / rig / "manifest.csv"
-    figures, _ = score({}, windows_of(manifest, "train", 0.5), windows_of(manifest, "test"), seed=0)
-    assert figures["balanced"] >= least
-    assert figures["normal"] >= 0.98
-    assert min(figures[change] for change in CHANGES) >= 0.95
+    train, test = windows_of(manifest, "train", 0.5), windows_of(manifest, "test")
+    figures, _ = score({}, train, test, seed=0, draws=100)
+    assert figures["window"] >= window
+    assert figures["recording"] >= recording
+    assert figures["recording: normal"] == 1
+    changes = {name: share for name, share in figures.items() if name.startswith("change")}
+    assert len(changes) == 16
+    assert changes.pop("change: belt") >= 0.9
+    assert min(changes.values()) >= 0.95

@@ -9,6 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import xbearing as xb
+from xbearing.diagnosis import claims, evidence, training
+from xbearing.diagnosis.format1.features import harmonic_features
 
 RELEASED = Path(__file__).parents[1] / "released"
 
@@ -42,7 +44,7 @@ def test_an_estimator_that_names_code_needs_trust(healthy, tmp_path):
         xb.Diagnoser.load(tmp_path / "own")
 
 
-@pytest.mark.parametrize("damage", ["truncated", "pickle", "loop", "object array", "newer"])
+@pytest.mark.parametrize("damage", ["truncated", "pickle", "short", "object array", "newer"])
 def test_a_damaged_file_is_refused(diagnoser, tmp_path, damage):
     path = tmp_path / "saved.npz"
     diagnoser.save(path)
@@ -53,10 +55,10 @@ def test_a_damaged_file_is_refused(diagnoser, tmp_path, damage):
     elif damage == "pickle":
         path.write_bytes(pickle.dumps([1, 2]))
     else:
-        newer = arrays["header"].item().replace('diagnoser": 1', 'diagnoser": 99')
+        newer = arrays["header"].item().replace('diagnoser": 2', 'diagnoser": 99')
         change = {
-            "loop": {"0/children": np.zeros_like(arrays["0/children"])},
-            "object array": {"0/value": np.array([{}])},
+            "short": {"0/network/hidden_weights": arrays["0/network/hidden_weights"][1:]},
+            "object array": {"0/segment": np.array([{}])},
             "newer": {"header": np.array(newer)},
         }
         np.savez(path, **arrays | change[damage])
@@ -64,9 +66,76 @@ def test_a_damaged_file_is_refused(diagnoser, tmp_path, damage):
         xb.Diagnoser.load(path)
 
 
-def test_format_1_opens_and_still_gives_its_probabilities():
-    diagnoser = xb.Diagnoser.load(RELEASED / "diagnoser-1.npz")
+def test_the_wrong_features_are_refused(diagnoser, healthy, tmp_path):
+    xb.Diagnoser(0, features=heights, examples=20).fit(healthy).save(tmp_path / "own")
+    with pytest.raises(xb.InputError, match="other features"):
+        xb.Diagnoser.load(
+            tmp_path / "own", features=lambda x, invalid: -heights(x, invalid=invalid)
+        )
+    diagnoser.save(tmp_path / "default")
+    for path in (tmp_path / "default", RELEASED / "diagnoser-1.npz"):
+        with pytest.raises(xb.InputError, match="Leave features= out"):
+            xb.Diagnoser.load(path, features=heights)
+
+
+def test_a_file_outlives_a_change_to_the_evidence(healthy, today, tmp_path, monkeypatch):
+    xb.Diagnoser(0, examples=200).fit(healthy).save(tmp_path / "saved")
+    old = evidence.features
+    for module in (training, claims):
+        monkeypatch.setattr(module, "features", lambda *arguments: old(*arguments)[:, ::-1].copy())
+    with pytest.warns(UserWarning, match="fitted again"):
+        loaded = xb.Diagnoser.load(tmp_path / "saved")
+    assert xb.evaluate(loaded.predict(today)).balanced_accuracy > 0.95
+
+
+def test_a_fleet_of_machines_and_a_generic_diagnoser_are_saved_whole(healthy, tmp_path):
+    machine = xb.Machine({"drive": xb.tutorial.GEOMETRY}, beats={"mesh": 23})
+    fleet = healthy.bearing.assign(machine=machine).expand_dims(pump=["a", "b"], channel=["x"])
+    each = xb.Diagnoser(0, examples=20, nuisances=xb.Nuisances(hum=1)).fit(fleet, by="pump")
+    for fitted in (each, xb.Diagnoser.generic(fleet, 0, examples=20)):
+        fitted.save(tmp_path / "saved")
+        loaded = xb.Diagnoser.load(tmp_path / "saved")
+        assert repr(loaded) == repr(fitted)
+        xr.testing.assert_identical(loaded.diagnose(fleet), fitted.diagnose(fleet))
+
+
+def test_format_1_opens_and_still_gives_its_probabilities(tmp_path):
+    xb.Diagnoser.load(RELEASED / "diagnoser-1.npz").save(tmp_path / "again")
+    diagnoser = xb.Diagnoser.load(tmp_path / "again")
     with xr.open_dataset(RELEASED / "diagnoser-1-windows.nc") as released:
         report = diagnoser.predict(released.signal)
         np.testing.assert_allclose(report.probability, released.probability, atol=0.03)
+        np.testing.assert_array_equal(report.label, released.probability.idxmax("candidate"))
         np.testing.assert_array_equal(report.novel, released.novel)
+        assert xb.evaluate(diagnoser.diagnose(released.signal)).balanced_accuracy == 1
+
+
+def test_the_features_of_format_1_keep_their_values():
+    with xr.open_dataset(RELEASED / "diagnoser-1-windows.nc") as released:
+        values = harmonic_features(released.signal, invalid="raise").values.reshape(-1, 174)
+    # As the release computed them: the means of every twelfth feature.
+    golden = [
+        4.723,
+        0.3672,
+        0.9036,
+        2.756,
+        1.269,
+        2.356,
+        1.248,
+        0.8536,
+        1.06,
+        0.8854,
+        6.962,
+        0.015,
+        5.934,
+        0.3672,
+        1.16,
+    ]
+    np.testing.assert_allclose(values.mean(axis=0)[::12], golden, rtol=0.01)
+
+
+def test_a_loop_in_the_trees_of_format_1_is_refused(tmp_path):
+    with np.load(RELEASED / "diagnoser-1.npz") as arrays:
+        np.savez(tmp_path / "loop.npz", **dict(arrays) | {"0/children": 0 * arrays["0/children"]})
+    with pytest.raises(xb.InputError, match="not a whole"):
+        xb.Diagnoser.load(tmp_path / "loop.npz")

@@ -79,3 +79,10 @@ def test_a_copy_by_xarray_may_leave_out_blank_files(stored, tmp_path):
     shutil.rmtree(stored)
     xr.open_zarr(tmp_path / "plain").bearing.to_zarr(stored)
     assert_holds(stored, blank.drop_attrs(deep=False))
+
+
+def test_a_lost_label_stops_a_fit(path):
+    recordings("abcd").bearing.to_zarr(path)
+    last_file(path, "file").unlink()
+    with pytest.raises(xb.InputError, match="lost its file"):
+        xb.Diagnoser().fit(xr.open_zarr(path).vibration)

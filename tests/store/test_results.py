@@ -1,5 +1,6 @@
 """Every kind of result grows in a store, and goes through Icechunk and back."""
 
+import numpy as np
 import pytest
 import xarray as xr
 
@@ -11,6 +12,17 @@ from xbearing.analysis.indicators import indicators
 @pytest.fixture(scope="module")
 def diagnoser():
     return xb.Diagnoser(seed=0).fit(recordings("wxyz", 6))
+
+
+def dated(windows):
+    """Stamp the files: the first two on whole days, and the third to the nanosecond."""
+    stamps = {
+        "a.mat": "2024-01-01",
+        "b.mat": "2024-01-02",
+        "c.mat": "2024-01-03T00:00:00.000000001",
+    }
+    recorded = np.array([stamps[name] for name in windows.file.values], "M8[ns]")
+    return windows.assign_coords(recorded=("window", recorded))
 
 
 RESULTS = {
@@ -25,6 +37,7 @@ RESULTS = {
     "indicators": lambda x, _: indicators(x.assign_attrs(units="g")),
     "kurtogram": lambda x, _: x.bearing.kurtogram(),
     "report": lambda x, diagnoser: diagnoser.predict(x),
+    "diagnosis": lambda x, diagnoser: diagnoser.diagnose(dated(x)),
     "verdict": lambda x, diagnoser: xb.verdict(diagnoser.predict(x)),
 }
 

@@ -1,66 +1,116 @@
-"""What the estimator is shown of a window."""
+"""What a classifier is shown of a window."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol, Self
 
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels
-from xbearing.analysis.bands import DEFAULT_BAND, USABLE_BAND, check_resolvable
-from xbearing.analysis.metrics import SIDEBANDS, LineSearch
+from xbearing.analysis.bands import DEFAULT_BAND, bank, check_resolvable, order_problems
 from xbearing.analysis.spectra import Band, order_spectrum
 from xbearing.bridge import metadata
-from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
-from xbearing.bridge.metadata import Signal
-from xbearing.bridge.results import label, provenance
+from xbearing.bridge.apply import Invalid, Job, Output, apply
+from xbearing.bridge.results import label
 from xbearing.defects import DEFECTS
+from xbearing.diagnosis.evidence import FEATURE_NAMES, Evidence, Survey, features
+from xbearing.diagnosis.measuring import measure
+from xbearing.diagnosis.parameters import Parameters
+from xbearing.errors import InputError
 from xbearing.geometry import ORDERS
+from xbearing.kernels.bands import Bank
 from xbearing.kernels.batch import Batch
-
-# Shares of the usable band. A fault may ring anywhere, so each is searched for in all of them:
-# with the floor levelled and tones cut, which shows faint impacts, and as recorded.
-_FLATTENED_BANDS = (
-    *((1 / 32, 1), (1 / 2, 1), (1 / 8, 1 / 2)),
-    *((3 / 4, 1), (5 / 8, 7 / 8), (1 / 2, 3 / 4), (3 / 8, 5 / 8), (1 / 4, 1 / 2)),
-    *((1 / 8, 1 / 4), (1 / 24, 1 / 8)),
-)
-_RECORDED_BANDS = ((1 / 8, 1), (2 / 3, 1), (1 / 3, 2 / 3), (1 / 8, 1 / 3), (1 / 24, 1 / 8))
-BANDS = USABLE_BAND * np.array([*_FLATTENED_BANDS, *_RECORDED_BANDS])
-_STRIKING = ("outer", "inner", "ball")
-_SEARCH = LineSearch()
-_SIZE = 174  # What _fill_features pools the bands to.
 
 
 class Features(Protocol):
     """Turns windows into features. A plain function will do."""
 
     def __call__(self, windows: xr.DataArray, *, invalid: Invalid) -> xr.DataArray:
-        """Replace ``time`` by one new dimension, lazily for lazy windows.
+        """Replace ``time`` by one new dimension.
 
         Under ``invalid="mask"``, a window that cannot be used gives NaN.
         """
 
 
-@dataclass(frozen=True)
-class HarmonicFeatures:
-    """The heights of each defect's lines, and the envelope's impulsiveness, in fifteen bands.
+class _Transformer(Parameters):
+    """Lets features be the first step of a scikit-learn pipeline, whose X is labelled windows."""
 
-    All are ratios within the window, so none reads its level or its colour, and none reads above
-    40% of the sampling rate, where recorders' filters differ.
+    def fit(self, windows: xr.DataArray, y: object = None) -> Self:
+        """Do nothing: features learn nothing."""
+        return self
+
+    def transform(self, windows: xr.DataArray) -> np.ndarray:
+        """Return a row of features for each window."""
+        if not isinstance(windows, xr.DataArray | xr.Dataset):
+            raise InputError("Features need rates and orders. Pass the windows as a DataArray.")
+        this: Any = self
+        values = matrix_of(this, metadata.pick(windows, None, "time"), "raise")
+        return values.reshape(-1, values.shape[-1])
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        return Tags(None, TargetTags(required=False), TransformerTags(), requires_fit=False)
+
+
+@dataclass(unsafe_hash=True)
+class HarmonicFeatures(_Transformer):
+    """The evidence for each defect, and the envelope's impulsiveness, pooled over a bank of bands.
+
+    All are ratios within the window, so none reads its level, and none reads above 40% of the
+    sampling rate, where recorders' filters differ. A ``Diagnoser`` uses them by default, and first
+    discounts the machine's healthy lines.
+
+    See Also
+    --------
+    SpectrumFeatures : The published method's features.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> features = xb.HarmonicFeatures()(xb.tutorial.healthy_machine(windows=2))
+    >>> features.feature.values[:2].tolist()
+    ['outer score', 'outer score in a third of the bands']
     """
 
     def __call__(self, windows: xr.DataArray, *, invalid: Invalid = "raise") -> xr.DataArray:
-        signal = metadata.read(windows)
-        job = Job(_fill_features, {"features": Output(np.float32, {"feature": _SIZE})})
-        results = _apply(job, signal, invalid)
-        return label(signal, results.pop("features"), {}, results, name="features")
+        signal = metadata.per_component(metadata.read(windows))
+        bands = bank(signal.fs, each=5)
+        check_resolvable(signal, bands.widths.min())
+        job = Job(
+            partial(_fill, bands),
+            {"features": Output(np.float32, {"feature": len(FEATURE_NAMES)})},
+            needs=["fr", *ORDERS],
+            check=_problems,
+        )
+        coords = apply(job, signal, invalid) | {
+            "feature": xr.Variable("feature", list(FEATURE_NAMES))
+        }
+        return label(signal, coords.pop("features"), {}, coords, name="features")
+
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """Return the features' names."""
+        return np.array(FEATURE_NAMES, object)
 
 
-@dataclass(frozen=True)
-class SpectrumFeatures:
-    """The envelope order spectrum itself, as in the method of Wang, Taal and Fink."""
+@dataclass(unsafe_hash=True)
+class SpectrumFeatures(_Transformer):
+    """The envelope order spectrum itself, as in the method of Wang, Taal and Fink.
+
+    Parameters
+    ----------
+    band, max_order, bins
+        As for ``order_spectrum``.
+
+    See Also
+    --------
+    HarmonicFeatures : The default features.
+
+    Examples
+    --------
+    >>> SpectrumFeatures(max_order=10, bins=3).get_feature_names_out().tolist()
+    ['order 0', 'order 5', 'order 10']
+    """
 
     band: Band = DEFAULT_BAND
     max_order: float = 30
@@ -69,121 +119,32 @@ class SpectrumFeatures:
     def __call__(self, windows: xr.DataArray, *, invalid: Invalid = "raise") -> xr.DataArray:
         return order_spectrum(windows, self.band, self.max_order, self.bins, invalid=invalid)
 
-
-def evidence(signal: Signal, invalid: Invalid) -> xr.Dataset:
-    """Return each defect's metrics in the band where its lines are clearest."""
-    edge = Output(float, {"defect": len(DEFECTS)})
-    job = Job(_fill_evidence, _SEARCH.outputs | {"band_low": edge, "band_high": edge})
-    return _SEARCH.labelled(signal, _apply(job, signal, invalid), provenance(signal, "explain"))
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """Return the features' names."""
+        return np.array([f"order {k:g}" for k in np.linspace(0, self.max_order, self.bins)], object)
 
 
-def _apply(job: Job, signal: Signal, invalid: Invalid) -> dict[str, xr.Variable]:
-    check_resolvable(signal, np.diff(BANDS).min() * signal.fs)
-    job = replace(job, needs=["fr", *ORDERS], check=_problems)
-    return apply(job, signal, invalid)
+def matrix_of(features: Features, windows: xr.DataArray, invalid: Invalid) -> np.ndarray:
+    """Return anyone's features, with the windows' other dimensions first."""
+    values = features(windows, invalid=invalid).variable
+    others = [dim for dim in windows.dims if dim != "time"]
+    if values.ndim != len(others) + 1 or not set(others) < set(values.dims):
+        raise InputError(f"features must replace 'time' by one dimension, not {values.dims}.")
+    return np.asarray(values.transpose(*others, ...).values)
 
 
-def _problems(batch: Batch) -> Iterator[Problem]:
-    yield from _SEARCH.problems(batch)
-    yield (
-        2 * batch.std < kernels.texture.least_step(batch.raw),
-        lambda _: (
-            "varies by less than half of its recorder's last bit, whose flips look like impacts. "
-            "Check that the machine is running, and raise the gain"
-        ),
+def _orders(batch: Batch) -> np.ndarray:
+    return np.column_stack([defect.order(batch.values) for defect in DEFECTS.values()])
+
+
+def _problems(batch: Batch) -> Any:
+    return order_problems(batch, _orders(batch).max(axis=1), "record at a higher rate")
+
+
+def _fill(bands: Bank, batch: Batch, out: dict[str, np.ndarray]) -> None:
+    orders = _orders(batch)
+    spectra = measure(
+        batch.transform(), batch.std, batch.fr, batch.speed, orders.max(axis=1), bands
     )
-
-
-class _Look(NamedTuple):
-    """What one band shows of some rows of a batch."""
-
-    band: int
-    rows: np.ndarray
-    part: Batch
-    envelopes: np.ndarray
-    bins: np.ndarray
-    families: "dict[str, kernels.lines.Family]"
-
-
-def _survey(batch: Batch) -> Iterator[_Look]:
-    recorded = batch.transform()
-    top = int(USABLE_BAND * recorded.length)
-    recorded.bins[:, top:] = 0
-    flattened = kernels.texture.flatten(recorded, top)
-    max_order = _SEARCH.max_order(batch)
-    for number, (low, high) in enumerate((BANDS * batch.fs).tolist()):
-        spectrum = flattened if number < len(_FLATTENED_BANDS) else recorded
-        # Cutting a strong tone leaves a spike at each end of the window, hence the blanking.
-        for rows, envelopes, bins in kernels.spectrum.envelope_spectra(
-            spectrum,
-            (low, high),
-            batch.fr,
-            batch.speed,
-            max_order,
-            oversampling=(1.1, 1.1),
-            blank=0.01,
-        ):
-            part = batch.take(rows)
-            yield _Look(number, rows, part, envelopes, bins, _SEARCH(part, bins))
-
-
-def _fill_evidence(batch: Batch, out: dict[str, np.ndarray]) -> None:
-    best = np.full((len(batch), len(DEFECTS)), -np.inf)
-    for look in _survey(batch):
-        score = np.stack([look.families[name].score for name in DEFECTS], axis=1)
-        better = score > best[look.rows]
-        row, defect = np.nonzero(better)
-        place = np.flatnonzero(look.rows)[row], defect
-        best[place] = score[better]
-        out["band_low"][place], out["band_high"][place] = BANDS[look.band] * batch.fs
-        for name, values in _SEARCH.metrics(look.families).items():
-            out[name][place] = values[better]
-
-
-def _fill_features(batch: Batch, out: dict[str, np.ndarray]) -> None:
-    shape = len(batch), len(BANDS)
-    scores = np.empty((*shape, len(DEFECTS) + 1), np.float32)
-    lines = np.empty((*shape, len(_STRIKING), _SEARCH.harmonics + 6), np.float32)
-    bursts = np.empty((*shape, kernels.texture.IMPULSIVENESS_SIZE), np.float32)
-    for look in _survey(batch):
-        place = look.rows, look.band
-        scores[place] = np.stack([family.score for family in look.families.values()], axis=1)
-        lines[place] = _describe_lines(look)
-        bursts[place] = kernels.texture.impulsiveness(np.ascontiguousarray(look.envelopes))
-
-    # Pooling over bands lets a fault that rings in one band teach the estimator about all.
-    rows, columns = np.arange(len(batch)), []
-    for bands in (slice(len(_FLATTENED_BANDS)), slice(len(_FLATTENED_BANDS), None)):
-        score, line, burst = scores[:, bands], lines[:, bands], bursts[:, bands]
-        for defect in range(len(_STRIKING)):
-            clearest = score[:, :, defect].argmax(axis=1)
-            columns += [score[rows, clearest], line[rows, clearest, defect]]
-        fundamental, swell = line[..., 0], line[..., -1]
-        columns += [fundamental.max(axis=1)]
-        columns += [pool(x, axis=1) for x in (score, swell, burst) for pool in (np.max, np.mean)]
-    out["features"][:] = np.hstack(columns)
-
-
-def _describe_lines(look: _Look) -> np.ndarray:
-    """Return, for each defect: harmonics, sidebands, order error, modulation depth and swell."""
-    part, magnitude = look.part, np.abs(look.bins)
-    families = [look.families[name] for name in _STRIKING]
-    nominal = np.stack([DEFECTS[name].order(part.values) for name in _STRIKING])
-    found = np.stack([family.order for family in families])
-    heights = np.stack([family.heights for family in families])
-    heights = np.log1p(np.where(np.isnan(heights), 1, heights) / 2)
-    near = (heights[..., SIDEBANDS - 1] + heights[..., SIDEBANDS + 1]) / 2
-    far = (heights[..., 0] + heights[..., -1]) / 2
-    counts = (_SEARCH.max_order(part) * part.revolutions).astype(np.int64)
-    line = np.minimum(np.rint(found * part.revolutions).astype(np.int64), counts)
-    summary = [
-        near[..., :2].mean(axis=-1),
-        near[..., 2:].mean(axis=-1),
-        far[..., :3].mean(axis=-1),
-        np.abs(found / nominal - 1),
-        np.log1p(magnitude[np.arange(len(part)), line]),
-        np.stack(
-            [kernels.lines.periodicity(magnitude, o * part.revolutions, counts) for o in nominal]
-        ),
-    ]
-    return np.dstack([heights[..., SIDEBANDS], *summary]).transpose(1, 0, 2)
+    survey = Survey.of(spectra, orders)
+    out["features"][:] = features(survey, Evidence.of(survey, orders, 1.0), orders)

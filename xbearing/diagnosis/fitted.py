@@ -1,72 +1,134 @@
-"""What fitting learns, and how it classifies features."""
+"""What fitting learns."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from xbearing.diagnosis.novelty import Baseline
-from xbearing.errors import InputError
+from xbearing.analysis.bands import bank
+from xbearing.defects import DEFECTS, defects_of, fault_of
+from xbearing.diagnosis.baseline import Habits, Limits
+from xbearing.diagnosis.claims import Judge
+from xbearing.diagnosis.features import Features
+from xbearing.diagnosis.windows import Windows
+from xbearing.kernels.bands import Bank
+from xbearing.machine import Machine
+
+# The points of a report's envelope spectra.
+SPECTRUM_BINS = 800
 
 
 @dataclass(frozen=True)
-class Machine:
-    """One machine's estimator and healthy baseline. ``name`` is its label along ``by``."""
+class Setup:
+    """The windows that a Diagnoser takes, and what it says of them.
 
-    name: Any
-    estimator: Any
-    baseline: Baseline
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """The machines, and the windows that they were fitted on.
-
-    ``digest`` tells this fit from another with the same seed, as a store must.
+    Attributes
+    ----------
+    fs, size, channels
+        The sampling rate, the samples in a window, and the labels along ``channel``, if any.
+    by
+        The coordinate that tells a fleet's machines apart.
+    classes, candidates
+        The faults that the classifier tells apart, and those that a report gives a probability.
+    narrowest, max_order
+        The width in Hz down to which bands halve, and the end of a report's spectra.
+    machine, sensors
+        The bearings, if there are several, and the position of each one's own channel, if known.
+    features
+        The user's own; None for the evidence.
     """
 
     fs: float
     size: int
     channels: list[Any]
     by: str | None
+    classes: list[str]
     candidates: list[str]
-    n_features: int
+    narrowest: float
+    max_order: float
+    machine: Machine | None
+    sensors: list[int | None]
+    features: Features | None
+
+    @property
+    def bands(self) -> Bank:
+        return bank(self.fs, self.narrowest, each=5)
+
+    @property
+    def ratios(self) -> list[float]:
+        return list(self.machine.ratios.values()) if self.machine else [1.0]
+
+    @property
+    def beats(self) -> list[float]:
+        return list(self.machine.beats.values()) if self.machine else []
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """``(candidates, defect)``: which defects make up each."""
+        return np.array([[d in defects_of(fault) for d in DEFECTS] for fault in self.candidates])
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The label for each set of defects, as bits: a candidate's spelling, if it is one."""
+        spelt = {fault_of(defects_of(name)): name for name in self.candidates}
+        sets = [
+            [d for bit, d in enumerate(DEFECTS) if n >> bit & 1] for n in range(2 ** len(DEFECTS))
+        ]
+        return np.array([spelt.get(fault_of(each), fault_of(each)) for each in sets])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The healthy windows that a model was fitted on, with each one's recording and start."""
+
+    windows: Windows
+    recording: np.ndarray
+    start: np.ndarray
+
+    def take(self, kept: np.ndarray) -> "Sample":
+        rows = np.repeat(kept, len(self.windows.channel) // len(kept))
+        return Sample(self.windows.take(rows), self.recording[kept], self.start[kept])
+
+
+@dataclass(frozen=True)
+class Model:
+    """One machine's classifier and baseline.
+
+    ``segment`` is the most windows that are joined, ``habits`` is None with no healthy history,
+    and ``is_novel`` stands in for them where a file of format 1 brings its own.
+    """
+
+    classifier: Any
+    windows: Limits
+    recordings: Limits
+    segment: int
+    habits: Habits | None
+    sample: Sample | None
+    is_novel: Callable[[Windows, float], np.ndarray] | None = None
+
+    def judge(self, setup: Setup, limits: Limits) -> Judge:
+        def classify(features: np.ndarray) -> np.ndarray:
+            probability = np.zeros((len(features), 1 + len(DEFECTS)), np.float32)
+            if setup.features is None:
+                columns = [("normal", *DEFECTS).index(name) for name in setup.classes]
+                probability[:, columns] = self.classifier.predict_proba(features)
+            else:
+                probability[:, 0] = 1
+            return probability
+
+        return Judge(classify, limits.scores, setup.ratios)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model for each machine, by its label along ``by``, or else under None.
+
+    ``digest`` tells this fit from another with the same seed, as a store must.
+    """
+
+    setup: Setup
+    models: Mapping[Any, Model]
     seed: int
     digest: str
-    machines: list[Machine]
-
-    def check_machines(self, names: np.ndarray) -> None:
-        """Refuse the names of machines that were not fitted."""
-        known = [machine.name for machine in self.machines]
-        if unknown := set(np.unique(names).tolist()) - set(known):
-            raise InputError(
-                f"No model was fitted for {self.by} {sorted(unknown)}, only for {known}. "
-                "Fit again with its healthy data."
-            )
-
-    def classify(
-        self, features: np.ndarray, profiles: np.ndarray, names: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the labels, probabilities and novelty of ``(..., channels, values)`` arrays."""
-        shape, channels = features.shape[:-2], features.shape[-2]
-        features = features.reshape(-1, *features.shape[-2:])
-        profiles = profiles.reshape(-1, *profiles.shape[-2:])
-        probability = np.full((len(features), len(self.candidates)), np.nan, np.float32)
-        novel = np.zeros(len(features), bool)
-        valid = np.isfinite(features).all(axis=(1, 2))
-        normal = self.candidates.index("normal")
-        if names is not None:
-            self.check_machines(names)
-            names = np.broadcast_to(names, shape).ravel()
-        for machine in self.machines:
-            rows = valid if names is None else valid & (names == machine.name)
-            if rows.any():
-                each = machine.estimator.predict_proba(features[rows].reshape(-1, self.n_features))
-                each = each.reshape(-1, channels, len(self.candidates))
-                # A fault may show on one axis alone, so the least healthy channel speaks.
-                probability[rows] = each[np.arange(len(each)), each[..., normal].argmin(axis=1)]
-                novel[rows] = machine.baseline.is_novel(profiles[rows])
-        best = probability.argmax(axis=1)
-        labels = np.where(valid, np.array(self.candidates)[best], "")
-        novel |= valid & (best != normal)
-        return labels.reshape(shape), probability.reshape(*shape, -1), novel.reshape(shape)

@@ -1,15 +1,24 @@
 """Bring what a Diagnoser is given into one form, and refuse what does not suit it."""
 
 import math
-from collections.abc import Hashable
-from typing import Any, cast
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self, cast
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
 from xbearing.analysis.assign import assign
 from xbearing.bridge import metadata
-from xbearing.diagnosis.fitted import Fitted
+from xbearing.bridge.apply import OWN_TASK
+from xbearing.defects import DEFECTS
+from xbearing.diagnosis.fitted import Setup
+from xbearing.diagnosis.windows import Windows
 from xbearing.errors import InputError
+from xbearing.geometry import ORDERS
+from xbearing.machine import Machine
+from xbearing.store import refuse_damaged
 
 
 def as_windows(
@@ -21,35 +30,150 @@ def as_windows(
             f"Windows must be a DataArray or a Dataset, not {type(data).__name__}. Wrap them: "
             "xarray.DataArray(values, dims=('window', 'time')).bearing.assign(fs=..., fr=...)."
         )
+    refuse_damaged(data)
     windows = metadata.pick(assign(cast(Any, data), variable=variable, dim=dim), variable, dim)
-    if dim == "time":
+    if dim != "time":
+        moved = {"time": "snapshot"} if "time" in (*windows.dims, *windows.coords) else {}
+        windows = windows.rename(moved).rename({dim: "time"})
+    machine = metadata.machine_of(windows)
+    if machine is None or "component" not in windows.coords:
         return windows
-    moved = {"time": "snapshot"} if "time" in (*windows.dims, *windows.coords) else {}
-    return windows.rename(moved).rename({dim: "time"})
+    # A machine's synthesis has the rate and the orders of the bearing that was given the fault.
+    ratio = windows["component"].copy(data=np.vectorize(machine.ratios.get)(windows["component"]))
+    windows = windows.assign_coords(fr=(windows["fr"] / ratio).variable)
+    return windows.drop_vars(ORDERS, errors="ignore").rename(component="faulty_component")
 
 
 def channel_names(windows: xr.DataArray) -> list[Any]:
     return list(windows["channel"].values.tolist()) if "channel" in windows.dims else []
 
 
-def suited(fitted: Fitted, windows: xr.DataArray) -> xr.DataArray:
+def suited(setup: Setup, windows: xr.DataArray) -> xr.DataArray:
     """Refuse windows unlike those that were fitted, and put their channels in the same order."""
     fs, size, channels = float(windows["fs"]), windows.sizes["time"], channel_names(windows)
-    if not math.isclose(fs, fitted.fs, rel_tol=1e-3):
+    if not math.isclose(fs, setup.fs, rel_tol=1e-3):
         raise InputError(
             f"The windows are sampled at {fs:g} Hz, but the Diagnoser was fitted at "
-            f"{fitted.fs:g} Hz. Use .bearing.resample({fitted.fs:g}), or fit at this rate."
+            f"{setup.fs:g} Hz. Use .bearing.resample({setup.fs:g}), or fit at this rate."
         )
-    if size != fitted.size:
+    if size != setup.size:
         raise InputError(
-            f"The windows have {size} samples, but the Diagnoser was fitted on {fitted.size}. "
-            f"Cut the recording with .bearing.windows({fitted.size}), or fit on this length."
+            f"The windows have {size} samples, but the Diagnoser was fitted on {setup.size}. "
+            f"Cut the recording with .bearing.windows({setup.size}), or fit on this length."
         )
-    if channels == fitted.channels or max(len(channels), len(fitted.channels)) == 1:
+    if metadata.machine_of(windows) not in (None, setup.machine):
+        raise InputError(
+            "The windows have a machine that the Diagnoser was not fitted on. Assign the same "
+            "to both, or fit again."
+        )
+    if channels == setup.channels or max(len(channels), len(setup.channels)) == 1:
         return windows
-    if not fitted.channels or not set(channels) >= set(fitted.channels):
+    if not setup.channels or not set(channels) >= set(setup.channels):
         raise InputError(
-            f"The Diagnoser was fitted on {fitted.channels or 'a single sensor'}, but the windows "
+            f"The Diagnoser was fitted on {setup.channels or 'a single sensor'}, but the windows "
             f"have {channels or 'a single sensor'}. Select the same channels."
         )
-    return windows.isel(channel=[channels.index(name) for name in fitted.channels])
+    return windows.isel(channel=[channels.index(name) for name in setup.channels])
+
+
+def machine_names(windows: xr.DataArray, by: str) -> xr.Variable:
+    """Return the coordinate that tells machines apart."""
+    if by not in windows.coords and by not in windows.dims:
+        raise InputError(
+            f"The windows have no {by!r} to tell machines apart by. "
+            f"Attach it with .assign_coords({by}=...)."
+        )
+    names = windows[by].variable.to_base_variable()
+    if {"time", "channel"} & set(names.dims) or names.dtype.kind not in "iufUOT":
+        raise InputError(f"{by!r} must give each window one name or number, for all its channels.")
+    return names
+
+
+def model_numbers(names: np.ndarray, known: list[Any], by: str | None) -> np.ndarray:
+    """Return the position of each machine's model, and refuse the machines that have none."""
+    numbers = np.asarray(pd.Index(known).get_indexer(names.ravel().astype(object)))
+    if (numbers < 0).any():
+        raise InputError(
+            f"No model was fitted for {by} {pd.unique(names.ravel()[numbers < 0]).tolist()}, only "
+            f"for {known}. Fit again with its healthy data."
+        )
+    return numbers.reshape(names.shape)
+
+
+def is_computed(value: xr.Variable) -> bool:
+    """Tell a lazy coordinate that a kernel makes from a mere label, which is cheap to read."""
+    layers = value.data.dask.layers if value.chunks else ()
+    return any(name.startswith(f"{OWN_TASK}kernel") for name in layers)
+
+
+def labels_of(value: xr.Variable, sizes: Mapping[Hashable, int]) -> np.ndarray:
+    """Read a coordinate, and return its value for each window."""
+    import dask
+
+    # Labels are small, and threads would only slow them down.
+    remote = dask.config.get("scheduler", None) == "dask.distributed"
+    value = value.to_base_variable().compute(**({} if remote else {"scheduler": "synchronous"}))
+    return np.asarray(value.set_dims(sizes).values).ravel()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Windows in one long list, with the ``sizes`` that they came in. Columns may be lazy.
+
+    ``samples`` and ``speed`` are ``(windows, channel, time)`` and ``orders`` is
+    ``(windows, channel, bearings, defect)``; the last two have a size of 1 where they do not vary.
+    """
+
+    sizes: Mapping[Hashable, int]
+    samples: Any
+    speed: Any
+    orders: Any
+
+    @classmethod
+    def of(
+        cls, windows: xr.DataArray, machine: Machine | None, last: tuple[Hashable, ...] = ()
+    ) -> Self:
+        """List the windows, with the dimensions ``last`` varying fastest."""
+        signal = metadata.read(windows)
+        dims = [dim for dim in windows.dims if dim not in ("channel", "time", *last)]
+        sizes = {dim: windows.sizes[dim] for dim in (*dims, *last)}
+        if machine is None:
+            values = {name: column(signal.require(name), sizes, "channel") for name in ORDERS}
+            each = np.broadcast_arrays(*(defect.order(values) for defect in DEFECTS.values()))
+            orders = np.stack(each, axis=-1)[:, :, np.newaxis]
+        else:
+            bearings = zip(machine.bearings.values(), machine.ratios.values(), strict=True)
+            table = [
+                [r * defect.order(g.orders) for defect in DEFECTS.values()] for g, r in bearings
+            ]
+            orders = np.broadcast_to(
+                table, (math.prod(sizes.values()), 1, len(table), len(DEFECTS))
+            )
+        samples, speed = (
+            column(v, sizes, "channel", "time") for v in (windows.variable, signal.require("fr"))
+        )
+        return cls(sizes, samples, speed, orders)
+
+    @property
+    def columns(self) -> tuple[Any, Any, Any]:
+        return self.samples, self.speed, self.orders
+
+
+def column(value: xr.Variable, sizes: Mapping[Hashable, int], *inner: str) -> Any:
+    """Return a variable as ``(windows, *inner)``, with a size of 1 for what it lacks of those."""
+    rest = {dim: value.sizes.get(dim, 1) for dim in inner}
+    array = value.to_base_variable().set_dims({**sizes, **rest}).data
+    if value.chunks and len(sizes) > 1:
+        # Chunks stay as they are: to merge them, Dask would make them as large as it pleased.
+        return array.reshape(-1, *rest.values(), merge_chunks=False)
+    return array.reshape(-1, *rest.values())
+
+
+def rows_of(samples: np.ndarray, speed: np.ndarray, orders: np.ndarray) -> Windows:
+    """Return a table's columns, in memory, with a row for each window and channel."""
+    count, channels, _ = samples.shape
+    flat = (
+        np.broadcast_to(array, (count, channels, *array.shape[2:])).reshape(-1, *array.shape[2:])
+        for array in (samples, speed.astype(float, copy=False), orders.astype(float, copy=False))
+    )
+    return Windows(*flat, channel=np.tile(np.arange(channels), count))  # type: ignore[misc]

@@ -8,21 +8,22 @@ from xbearing.errors import InputError
 
 REPORT_ATTRS = {
     "label": {"long_name": "likeliest class"},
+    "condition": {"long_name": "healthy, faulty, changed, stopped or sensor"},
     "probability": {"long_name": "probability"},
     "novel": {"long_name": "unlike the healthy data"},
 }
 
 
 def loaded(report: xr.Dataset) -> xr.Dataset:
-    if not isinstance(report, xr.Dataset) or not report.keys() >= REPORT_ATTRS.keys():
+    if not isinstance(report, xr.Dataset) or not report.keys() >= {"label", "probability", "novel"}:
         raise InputError("report must be the Dataset that Diagnoser.predict returns.")
-    return with_plain_labels(report[list(REPORT_ATTRS)].compute())
+    return with_plain_labels(report[[name for name in REPORT_ATTRS if name in report]].compute())
 
 
 def with_plain_labels(report: xr.Dataset) -> xr.Dataset:
     """Undo what files and ``where`` do to a report's types. A blanked window counts as masked."""
     plain = {}
-    for name, kind in {"label": str, "candidate": str, "novel": bool}.items():
+    for name, kind in {"label": str, "condition": str, "candidate": str, "novel": bool}.items():
         if name in report.variables:
             variable = report.variables[name].to_base_variable()
             values = np.where(variable.isnull(), kind(), variable.values.astype(object))

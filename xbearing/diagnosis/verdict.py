@@ -3,12 +3,16 @@
 import numpy as np
 import xarray as xr
 
+from xbearing.diagnosis.examining import TELLING_SHARE, lasts
 from xbearing.diagnosis.report import REPORT_ATTRS, described, loaded
 from xbearing.errors import InputError
 
 
 def verdict(report: xr.Dataset, by: str | None = "file") -> xr.Dataset:
-    """Give each recording the class with the highest mean probability over its windows.
+    """Give each recording a label from those of its windows.
+
+    A fault that most windows show, or a fifth of them and at least three, is the recording's: one
+    that comes and goes is still there. ``Diagnoser.diagnose`` finds fainter faults.
 
     Parameters
     ----------
@@ -21,21 +25,39 @@ def verdict(report: xr.Dataset, by: str | None = "file") -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        ``label``, ``probability``, ``novel`` (true of most windows), ``agreement`` (the share of
+        ``label``, ``condition``, ``novel``, the mean ``probability``, ``agreement`` (the share of
         windows with that label) and ``windows`` (how many could be used). ``fault`` is kept if
         each recording has only one.
+
+    See Also
+    --------
+    Diagnoser.diagnose : Pools the evidence itself.
+    evaluate : Scores the result.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> diagnoser = xb.Diagnoser(seed=0, examples=100).fit(xb.tutorial.healthy_machine(8, 4096))
+    >>> today = xb.tutorial.healthy_machine(4, 4096, seed=1).bearing.synthesize("inner", seed=0)
+    >>> xb.verdict(diagnoser.predict(today)).label.item()
+    'inner'
     """
     report = loaded(report)
     if by is not None and by not in (*report.coords, *report.dims):
         if by != "file":
             raise InputError(f"The report has no {by!r}. Choose by= from {list(report.coords)}.")
         by = None
+    labels, usable = report["label"], report["label"] != ""
+    names = sorted({"normal", *np.unique(labels).tolist()} - {""})
+    stopped = report["condition"] == "stopped" if "condition" in report else usable & False
     terms = xr.Dataset(
         {
             "probability": report["probability"].fillna(0),
-            "votes": report["label"] == report["candidate"],
-            "novel": report["novel"],
-            "windows": report["label"] != "",
+            "votes": labels == xr.DataArray(names, dims="name"),
+            "novel": report["novel"] & usable,
+            "windows": usable,
+            "stopped": stopped,
+            "troubled": ~usable & ~stopped,
         }
     )
     if "fault" in report.coords and "fault" not in report.dims and report["fault"].notnull().all():
@@ -49,15 +71,32 @@ def verdict(report: xr.Dataset, by: str | None = "file") -> xr.Dataset:
     terms = terms.sum(windows & set(terms.dims))
 
     count = terms["windows"].astype(int)
-    best = terms["probability"].argmax("candidate")
-    assert isinstance(best, xr.DataArray)
-    used = count.where(count > 0)
-    labels = np.where(count > 0, report["candidate"].values[best], "")
+    used, votes = count.where(count > 0), terms["votes"].transpose(..., "name").values
+    is_fault = np.array(names) != "normal"
+    faulty = lasts((votes * is_fault).sum(axis=-1), count.values)
+    best = np.where(faulty, (votes * is_fault).argmax(axis=-1), names.index("normal"))
+    troubled, total = (
+        terms["troubled"].values,
+        (count + terms["stopped"] + terms["troubled"]).values,
+    )
+    condition = np.select(
+        [
+            faulty,
+            troubled >= TELLING_SHARE * total,
+            count == 0,
+            terms["novel"] / used >= TELLING_SHARE,
+        ],
+        ["faulty", "sensor", "stopped", "changed"],
+        "healthy",
+    )
+    label = np.where(np.isin(condition, ("sensor", "stopped")), "", np.array(names)[best])
+    agreeing = np.take_along_axis(votes, best[..., np.newaxis], -1)[..., 0]
     variables = {
-        "label": count.copy(data=labels),
+        "label": count.copy(data=label),
+        "condition": count.copy(data=condition),
+        "novel": count.copy(data=condition != "healthy"),
         "probability": (terms["probability"] / used).transpose(..., "candidate"),
-        "novel": terms["novel"] / used > 0.5,
-        "agreement": terms["votes"].isel(candidate=best, drop=True) / used,
+        "agreement": count.copy(data=agreeing) / used,
         "windows": count,
     }
     attrs = REPORT_ATTRS | {

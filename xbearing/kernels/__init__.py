@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from xbearing.kernels import bank as bank
     from xbearing.kernels import carriers as carriers
     from xbearing.kernels import draws as draws
+    from xbearing.kernels import evidence as evidence
     from xbearing.kernels import families as families
-    from xbearing.kernels import forest as forest
     from xbearing.kernels import fourier as fourier
     from xbearing.kernels import impacts as impacts
     from xbearing.kernels import indicators as indicators
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from xbearing.kernels import spectrum as spectrum
     from xbearing.kernels import speed as speed
     from xbearing.kernels import tacho as tacho
-    from xbearing.kernels import texture as texture
+    from xbearing.kernels import trouble as trouble
 else:
 
     def __getattr__(name: str) -> ModuleType:

@@ -28,35 +28,60 @@ _BLANK = 0.01
 
 
 class Level(NamedTuple):
-    """The ``(rows, bands, points)`` envelopes, over their means and less 1, of some ``bands``.
+    """The ``(rows, bands, points)`` envelopes, over their ``means`` and less 1, of some ``bands``.
 
     The window covers the first ``inside`` points; the rest is padding.
     """
 
     bands: slice
     envelopes: np.ndarray
+    means: np.ndarray
     inside: int
 
 
 def levels(spectrum: Transform, bands: Bank) -> Iterator[Level]:
     """Yield the envelopes of each run of equally wide bands. Tones are cut down to the floor."""
-    rows = len(spectrum.bins)
     count = min(int(max(bands.high) / spectrum.fs * spectrum.length) + 2, spectrum.bins.shape[1])
-    whitened, coloured = np.empty((2, rows, 2 * count), np.float32)
+    whitened, coloured = np.empty((2, len(spectrum.bins), 2 * count), np.float32)
     _cut_tones(spectrum.bins.view(np.float32), max(2, count // (128 * _BLOCK)), whitened, coloured)
-    for run, starts, width, points in _plan(bands, spectrum.length, spectrum.fs):
-        parts = whitened if run.start < bands.whitened else coloured
-        moved = _move_down(parts, starts, width, points).view(np.complex64)
-        inside = math.ceil(points * spectrum.size / spectrum.length)
-        envelopes = _envelopes(ifft(moved).view(np.float32), inside, round(_BLANK * inside))
-        yield Level(run, envelopes.reshape(rows, len(starts), points), inside)
+    for run in _plan(bands, spectrum.length, spectrum.fs):
+        yield _level(whitened if run[0].start < bands.whitened else coloured, spectrum, *run)
+
+
+def _level(
+    parts: np.ndarray, spectrum: Transform, run: slice, starts: np.ndarray, width: int, points: int
+) -> Level:
+    moved = _move_down(parts, starts, width, points).view(np.complex64)
+    inside = math.ceil(points * spectrum.size / spectrum.length)
+    envelopes, means = _envelopes(ifft(moved).view(np.float32), inside, round(_BLANK * inside))
+    return Level(run, envelopes.reshape(len(parts), len(starts), points), means, inside)
 
 
 def bins_an_order(spectrum: Transform, fr: np.ndarray, speed: np.ndarray | None) -> np.ndarray:
     """Return the half bins in one order of each row's envelope spectra."""
-    return np.asarray(
-        fr * (2 * (spectrum.length if speed is None else spectrum.size) / spectrum.fs)
-    )
+    samples = spectrum.length if speed is None else spectrum.size
+    return np.asarray(fr * (2 * samples / spectrum.fs))
+
+
+def _transform(
+    level: Level, spectrum: Transform, speed: np.ndarray | None, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ``(rows, bands, bins)`` of a level's envelopes, and how many each row has."""
+    rows, bands, points = level.envelopes.shape
+    wanted = np.minimum(counts // 2 + 2, int(0.48 * points))
+    if speed is None:
+        return rfft(level.envelopes.reshape(-1, points)).reshape(rows, bands, -1), wanted
+    bins = np.zeros((rows, bands, wanted.max()), np.complex64)
+    cells, step = grid_sizes(wanted), spectrum.length / points
+    for size in np.unique(cells).tolist():
+        alike = cells == size
+        top, rates = int(wanted[alike].max()), speed[alike]
+        for band in range(bands):
+            values = level.envelopes[alike, band]
+            scale = values[:, : level.inside].std(axis=1, keepdims=True) * level.inside
+            standardised = transform_by_angle(values, step, spectrum.size, rates, size, top)
+            bins[alike, band, :top] = standardised * scale / math.sqrt(spectrum.size)
+    return bins, wanted
 
 
 def fill_ratios(
@@ -72,24 +97,56 @@ def fill_ratios(
     A row has ``steps`` half bins in an order, and needs ``counts`` of them. What lies beyond
     those, or beyond what a band can hold, is 1.
     """
-    rows, bands, points = level.envelopes.shape
-    reach = np.maximum(np.rint(_FLOOR_ORDERS * steps / (2 * _BLOCK)), 2).astype(np.int64)
-    wanted = np.minimum(counts // 2 + 2, int(0.48 * points))
-    if speed is None:
-        bins = rfft(level.envelopes.reshape(-1, points), None)
-    else:
-        bins = np.zeros((rows, bands, wanted.max()), np.complex64)
-        cells, step = grid_sizes(wanted), spectrum.length / points
-        for size in np.unique(cells).tolist():
-            alike = cells == size
-            top, rates = int(wanted[alike].max()), speed[alike]
-            for band in range(bands):
-                values = level.envelopes[alike, band]
-                bins[alike, band, :top] = transform_by_angle(
-                    values, step, spectrum.size, rates, size, top
-                )
-    parts = bins.view(np.float32).reshape(rows, bands, -1)
-    _over_floor(parts, wanted, reach, level.bands.start, ratios)
+    bins, wanted = _transform(level, spectrum, speed, counts)
+    _over_floor(bins.view(np.float32), wanted, _reach(steps), level.bands.start, ratios)
+
+
+def tones(spectrum: Transform, steps: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return ``(rows, 1, half bins)`` of the signal's own power over its floor."""
+    out = np.empty((len(steps), 1, counts.max()), np.float32)
+    parts = spectrum.bins.view(np.float32)[:, np.newaxis]
+    _over_floor(parts, np.minimum(counts // 2, spectrum.bins.shape[1]), _reach(steps), 0, out)
+    return out
+
+
+def line_power(
+    spectrum: Transform, band: Bank, speed: np.ndarray | None, counts: np.ndarray
+) -> np.ndarray:
+    """Return ``(rows, 1, bins)``: the squared amplitudes of one band's envelope, as recorded."""
+    (run,) = _plan(band, spectrum.length, spectrum.fs)
+    level = _level(spectrum.bins.view(np.float32), spectrum, *run)
+    bins, wanted = _transform(level, spectrum, speed, counts)
+    bins = bins[:, 0, : wanted.max()]
+    power = np.zeros((len(bins), 1, counts.max() // 2 + 3), np.float32)
+    scale = (4 * level.means / (spectrum.length * level.inside))[:, np.newaxis] ** 2
+    inside = np.arange(bins.shape[1]) < wanted[:, np.newaxis]
+    power[:, 0, : bins.shape[1]] = (bins.real**2 + bins.imag**2) * scale * inside
+    return power
+
+
+def _reach(steps: np.ndarray) -> np.ndarray:
+    return np.asarray(np.maximum(np.rint(_FLOOR_ORDERS * steps / (2 * _BLOCK)), 2), np.int64)
+
+
+@jit
+def segment_moments(envelopes: np.ndarray, inside: int, segments: int) -> np.ndarray:
+    """Return ``(2, rows, bands, segments)``: the power and kurtosis of each part of a `Level`."""
+    moments = np.ones((2, *envelopes.shape[:2], segments), np.float32)
+    for row in range(len(envelopes)):
+        for band in range(envelopes.shape[1]):
+            values = envelopes[row, band]
+            for segment in range(segments):
+                part = values[segment * inside // segments : (segment + 1) * inside // segments]
+                first = second = fourth = np.float32(1e-9)
+                for i in range(len(part)):
+                    value = part[i] + np.float32(1)
+                    first += value
+                    second += value * value
+                    fourth += (value * value) * (value * value)
+                count = max(len(part), 1)
+                moments[0, row, band, segment] = second / count
+                moments[1, row, band, segment] = fourth / count / (first / count) ** 4
+    return moments
 
 
 def ratios(
@@ -183,20 +240,21 @@ def _move_down(parts: np.ndarray, starts: np.ndarray, width: int, points: int) -
 
 
 @jit
-def _envelopes(parts: np.ndarray, inside: int, blank: int) -> np.ndarray:
+def _envelopes(parts: np.ndarray, inside: int, blank: int) -> tuple[np.ndarray, np.ndarray]:
     envelopes = np.empty((len(parts), parts.shape[1] // 2), np.float32)
+    means = np.empty(len(parts), np.float32)
     for row in range(len(parts)):
         values, out = parts[row, 2 * blank :], envelopes[row, blank : inside - blank]
         total = np.float32(1e-20)
         for i in range(len(out)):
             out[i] = np.sqrt(values[2 * i] ** 2 + values[2 * i + 1] ** 2)
             total += out[i]
-        scale = np.float32(len(out)) / total
+        scale, means[row] = np.float32(len(out)) / total, total / len(out)
         for i in range(len(out)):
             out[i] = out[i] * scale - np.float32(1)
         envelopes[row, :blank] = 0
         envelopes[row, inside - blank :] = 0
-    return envelopes
+    return envelopes, means
 
 
 @jit

@@ -1,6 +1,5 @@
 """Families of lines in an envelope spectrum, measured against its noise floor."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -154,28 +153,3 @@ def _search(
                 index = int((harmonic + 1) * found[row] + side * gap + 0.5)
                 height = ratio[row, np.uint64(index)] if 1 < index < last else np.nan
                 heights[row, harmonic, side + sidebands] = height
-
-
-@jit
-def periodicity(magnitude: np.ndarray, period: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return how far a spectrum swells at the first three multiples of ``period`` bins.
-
-    Impacts that keep time only for a few beats make such humps, and no lines.
-    """
-    swell = np.zeros(len(magnitude))
-    wave = np.empty(magnitude.shape[1])
-    for row in range(len(magnitude)):
-        first, stop = math.ceil(0.5 * period[row]), min(int(3.5 * period[row]), len(wave))
-        if row == 0 or period[row] != period[row - 1]:
-            turn = 2 * np.pi / period[row]
-            phase, step = np.exp(1j * turn * first), np.exp(1j * turn)
-            for i in range(stop - first):
-                wave[i] = phase.real
-                phase *= step
-        values, weighted, total = magnitude[row, first : min(stop, counts[row])], 0.0, 0.0
-        for i in range(len(values)):
-            weighted += values[i] * wave[i]
-            total += values[i]
-        if total > 0:
-            swell[row] = weighted / total
-    return swell

@@ -32,7 +32,7 @@ def make_carriers(
     signals = _remix(recorded, sources, rows, nuisances, seed)
     chances = Draws(rows.position, seed, "nuisances")
     for name, change in _CHANGES.items():
-        size = _sizes(nuisances, name, chances)
+        size = sizes(nuisances, name, chances)
         if (chosen := np.flatnonzero(size)).size:
             part = replace(
                 rows,
@@ -47,7 +47,7 @@ def make_carriers(
     return replace(rows, raw=raw, mean=mean, std=std)
 
 
-def _sizes(nuisances: Nuisances, name: str, draws: Draws) -> np.ndarray:
+def sizes(nuisances: Nuisances, name: str, draws: Draws) -> np.ndarray:
     """Return the size of a change for each row: 0 where it does not happen."""
     chance, least, most = getattr(nuisances, name)
     happens, size = draws.uniform(name, count=2).T
@@ -67,12 +67,12 @@ def _remix(
     slope, tilt, *shapes = draws.uniform("colours", count=8).astype(np.float32).T[..., np.newaxis]
     log_frequency = np.log(10 * frequency)
     noise_power = np.exp(log_frequency * np.minimum(3 * slope - 2, 0))
-    level = rows.size * _sizes(nuisances, "noise", draws) ** 2 / noise_power.mean(axis=1)
+    level = rows.size * sizes(nuisances, "noise", draws) ** 2 / noise_power.mean(axis=1)
     log_gain = log_frequency * (0.8 * tilt - 0.4)
     for peak, width, height in (shapes[:3], shapes[3:]):
         detuning = (frequency - 0.02 - 0.43 * peak) / (0.005 + 0.055 * width)
         log_gain += (1.6 * height - 0.6) / (1 + detuning**2)
-    log_gain *= np.log(np.maximum(_sizes(nuisances, "mounting", draws), 1))[:, np.newaxis]
+    log_gain *= np.log(np.maximum(sizes(nuisances, "mounting", draws), 1))[:, np.newaxis]
     # A turn of every phase gives another waveform with the same envelope.
     gain = np.exp(log_gain) * np.exp(2j * np.pi * draws.uniform("phase", count=1))
 
@@ -81,7 +81,7 @@ def _remix(
     kernels.carriers.remix(
         recorded.bins.view(rows.dtype),
         sources,
-        _sizes(nuisances, "renewal", draws),
+        sizes(nuisances, "renewal", draws),
         noise_power * level[:, np.newaxis],
         gain,
         parts,
@@ -140,9 +140,9 @@ class _Change:
 
     def ringing(self, rate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return a pulse of unit energy for each row, which dies away at a rate in a sample."""
-        pitch = self.draws.uniform("pitch", 0.015**0.5, 0.4**0.5, 1) ** 2
-        damping = self.draws.log_uniform("damping", 0.01, 0.6, 1)
-        damping = np.maximum(damping, 4 * rate[:, np.newaxis] / (2 * np.pi * pitch))
+        pitch = self.draws.log_uniform("pitch", min(700 / self.rows.fs, 0.06), 0.4, 1)
+        decay = 1 / (self.rows.fs * self.draws.log_uniform("seconds", 1e-4, 8e-3, 1))
+        damping = np.minimum(np.maximum(decay, 3 * rate[:, np.newaxis]) / (2 * np.pi * pitch), 0.6)
         return kernels.impacts.damped_pulses(pitch, damping, np.ones_like(pitch), self.rows.dtype)
 
     def strike(self, impacts: Impacts, *, by_shaft: bool = False) -> None:

@@ -50,6 +50,9 @@ class Nuisances:
         Impacts at twice the mains, as from a thyristor.
     beat
         Impacts at an order that no defect of this bearing has, as from another part.
+    second_fault
+        A faulty bearing alone gets this: fainter impacts from a race that its label does not name,
+        as debris leaves. The size is over the named fault's.
 
     See Also
     --------
@@ -71,12 +74,13 @@ class Nuisances:
     vanes: Change = (0.12, 0.05, 0.4)
     magnetic_pull: Change = (0.06, 0.05, 0.4)
     race_lines: Change = (0.2, 2.0, 8.0)
-    knock: Change = (0.2, 3.0, 40.0)
-    glitches: Change = (0.08, 5.0, 40.0)
+    knock: Change = (0.2, 4.0, 40.0)
+    glitches: Change = (0.03, 5.0, 40.0)
     tap: Change = (0.12, 0.1, 2.0)
-    belt: Change = (0.1, 0.1, 2.0)
+    belt: Change = (0.14, 0.15, 2.0)
     spikes: Change = (0.08, 0.1, 2.0)
     beat: Change = (0.12, 0.1, 2.0)
+    second_fault: Change = (0.2, 0.2, 0.6)
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import xarray as xr
 
 from xbearing import kernels
 from xbearing.analysis.bands import USABLE_BAND
-from xbearing.bridge.apply import Problem
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Job, Output, Problem, apply
 from xbearing.defects import DEFECTS
 from xbearing.kernels.batch import Batch
 
 # Lines that lie one order apart merge in a shorter window.
 _LEAST_REVOLUTIONS = 2
+_RACES = ("outer", "inner")
 _HARMONICS = 4
 # Noise gives such a power over its floor about once in 20,000 times.
 _PLAIN = 10.0
@@ -29,16 +32,37 @@ def too_few_revolutions(windows: Batch) -> Problem:
 
 
 def unlabelled_faults(windows: Batch, defects: Sequence[str]) -> Iterator[Problem]:
+    for name, rows in _plain_faults(windows, defects).items():
+        message = (
+            f"plainly shows the lines of an {name}-race fault, so that signals made from it would "
+            "have wrong labels. Select healthy recordings (or, if the machine is known to be "
+            "healthy, say so with .assign_coords(fault='normal'))"
+        )
+        yield rows, message.format
+
+
+def plain_faults(windows: xr.DataArray) -> dict[str, np.ndarray]:
+    """Return, for each race, the windows that plainly show its fault."""
+
+    def fill(batch: Batch, out: dict[str, np.ndarray]) -> None:
+        for name, rows in _plain_faults(batch, _RACES).items():
+            out[name][:] = rows
+
+    job = Job(fill, dict.fromkeys(_RACES, Output(bool)), needs=["fr", "bpfo", "bpfi"])
+    return {name: rows.values for name, rows in apply(job, metadata.read(windows), "raise").items()}
+
+
+def _plain_faults(windows: Batch, defects: Sequence[str]) -> dict[str, np.ndarray]:
     """Find the windows in which all of a race's first harmonics stand far over the floor."""
-    orders = {d: DEFECTS[d].order(windows.values) for d in defects if d in ("outer", "inner")}
+    orders = {d: DEFECTS[d].order(windows.values) for d in defects if d in _RACES}
     if not orders:
-        return
+        return {}
     top = (_HARMONICS + 0.5) * np.max(list(orders.values()), axis=0)
     # The other checks refuse the rest.
     usable = (windows.std > 0) & (windows.revolutions >= _LEAST_REVOLUTIONS) & (top > 1)
     usable &= top * windows.fr < USABLE_BAND * windows.fs
     if not usable.any():
-        return
+        return dict.fromkeys(orders, usable)
     part, plain = windows.take(usable), np.zeros((len(orders), len(windows)), bool)
     band = (USABLE_BAND * windows.fs / 8, USABLE_BAND * windows.fs * 7 / 8)
     for rows, _, bins in kernels.spectrum.envelope_spectra(
@@ -59,10 +83,4 @@ def unlabelled_faults(windows: Batch, defects: Sequence[str]) -> Iterator[Proble
             # At a whole order, they could as well be impacts in step with the shaft.
             off_shaft = np.abs(family.order - np.rint(family.order)) * turns > 0.5
             plain[number, places] = off_shaft & ((lines > _PLAIN).sum(axis=1) >= _HARMONICS)
-    for name, rows in zip(orders, plain, strict=True):
-        message = (
-            f"plainly shows the lines of an {name}-race fault, so that signals made from it would "
-            "have wrong labels. Select healthy recordings (or, if the machine is known to be "
-            "healthy, say so with .assign_coords(fault='normal'))"
-        )
-        yield rows, message.format
+    return dict(zip(orders, plain, strict=True))

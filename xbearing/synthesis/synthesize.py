@@ -100,7 +100,7 @@ def healthy_signal(
     """Read the carriers, once for each bearing of their machine."""
     signal = metadata.read(data, variable, dim)
     refuse_faulty(signal, "Inject faults into healthy data")
-    return signal
+    return metadata.per_component(signal)
 
 
 def sweep_shape(model: FaultModel) -> tuple[int, ...]:

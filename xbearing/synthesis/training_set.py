@@ -14,12 +14,13 @@ from xbearing.analysis.bands import DEFAULT_BAND, USABLE_BAND, check_band, check
 from xbearing.bridge.apply import TASK_BYTES, Invalid, Problem, float_dtype
 from xbearing.bridge.metadata import Signal
 from xbearing.bridge.results import provenance
+from xbearing.defects import defects_of
 from xbearing.errors import InputError, check_count
 from xbearing.kernels.batch import Batch
-from xbearing.synthesis.carriers import make_carriers
+from xbearing.synthesis.carriers import make_carriers, sizes
 from xbearing.synthesis.draws import Draws, resolve_seed
 from xbearing.synthesis.hann import HannPulse
-from xbearing.synthesis.injection import BATCH_SAMPLES, Injection
+from xbearing.synthesis.injection import BATCH_SAMPLES, Injection, add_impacts
 from xbearing.synthesis.model import FaultModel
 from xbearing.synthesis.nuisances import Nuisances
 from xbearing.synthesis.parameters import describe, variants, with_fields
@@ -41,7 +42,7 @@ DEFAULT_MODEL = Resonant(
     snr_db=(-8, 28),
     order_error=0.016,
     unbalance=(0, 1),
-    intermittency=(0.2, 1.8),
+    intermittency=(0.3, 2.2),
     own_resonances=0.7,
 )
 DEFAULT_EXAMPLES = 3000
@@ -177,7 +178,29 @@ class TrainingInjection(Injection):
                 }
                 draws = Draws(carriers.position, self.seed, "training_set", fault)
                 self.inject(fault, model, carriers, draws, rows)
+                self._add_second_fault(fault, model, carriers, rows)
                 rows["carrier_std"][:] = np.tile(windows.std, len(replicas))
+
+    def _add_second_fault(
+        self, fault: str, model: Any, carriers: Batch, out: dict[str, np.ndarray]
+    ) -> None:
+        races = sorted({"outer", "inner"}.intersection(self.defects) - set(defects_of(fault)))
+        if self.nuisances is None or fault == "normal" or not races:
+            return
+        chances = Draws(carriers.position, self.seed, "second fault", fault)
+        size, which = (
+            sizes(self.nuisances, "second_fault", chances),
+            chances.uniform("race", 0, len(races)),
+        )
+        for number, race in enumerate(races):
+            if (rows := (size > 0) & (which.astype(int) == number)).any():
+                part, beta, signals = carriers.take(rows), out["beta"][rows], out["signal"][rows]
+                # The first fault's draws, so that both ring the same resonances.
+                draws = Draws(part.position, self.seed, "training_set", fault)
+                power = (size[rows] * beta) ** 2 * 10 ** (out["snr_db"][rows] / 10)
+                impacts = replace(model.model.impacts(race, part, draws, beta), power=power)
+                add_impacts(impacts, part, signals, np.ones(len(part)), 0 * beta, signals)
+                out["signal"][rows] = signals
 
     def _carriers(self, windows: Batch, replicas: np.ndarray) -> Batch:
         sources = np.tile(np.arange(len(windows)), len(replicas))
@@ -241,7 +264,9 @@ def _with_room_for(bytes_a_sample: int, signal: Signal) -> Signal:
     source = signal.source
     if source.chunks is None or "window" not in source.dims:
         return signal
-    largest = {dim: max(sizes) for dim, sizes in source.chunksizes.items() if dim != signal.dim}
+    largest = {
+        dim: max(sizes) for dim, sizes in source.variable.chunksizes.items() if dim != signal.dim
+    }
     room = (
         TASK_BYTES
         * largest["window"]
@@ -250,4 +275,10 @@ def _with_room_for(bytes_a_sample: int, signal: Signal) -> Signal:
     parts = -(-largest["window"] // max(room, 1))
     if parts == 1:
         return signal
-    return replace(signal, source=source.chunk(window=-(-largest["window"] // parts)))
+    from xbearing.bridge.chunks import rechunked
+
+    whole, rest = divmod(source.sizes["window"], size := -(-largest["window"] // parts))
+    chunks = {**source.variable.chunksizes, "window": (size,) * whole + ((rest,) if rest else ())}
+    return replace(
+        signal, source=source.copy(deep=False, data=rechunked(source.data, tuple(chunks.values())))
+    )

@@ -23,6 +23,8 @@ _RECORDED = {
 _LEAST_HEIGHT = 140.0
 # Among many bands, noise has more chances to pass for a fault.
 _LEAST_HEIGHT_ANYWHERE = 200.0
+# A ball keeps time so loosely that only a part of its power reaches its lines.
+_BALL = 4.0
 # So much of a pulse, in seconds, tells its spectrum.
 _PULSE_SECONDS = 0.015
 
@@ -55,6 +57,7 @@ class Visible:
         heard = power[:, np.newaxis] * _shares(impacts, carriers, low, high)
         snr = heard / (beta[:, np.newaxis] ** 2 * carriers.band_power(low, high) + 1e-30) + 1e-30
         least = _LEAST_HEIGHT_ANYWHERE if self.band is None else _LEAST_HEIGHT
+        least *= _BALL if defect == "ball" else 1
         margin = snr * np.sqrt((high - low) * carriers.size / carriers.fs / least)
         best = np.arange(len(snr)), margin.argmax(axis=1)
         lift = np.maximum(1 / margin[best], 1)

@@ -1,15 +1,14 @@
 """Whether a window is unlike the healthy ones, whatever the reason."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-import xarray as xr
 
 from xbearing import kernels
 from xbearing.analysis.bands import USABLE_BAND
-from xbearing.bridge.apply import Invalid, Job, Output, apply
-from xbearing.bridge.metadata import Signal
+from xbearing.bridge import metadata
+from xbearing.bridge.apply import Job, Output, apply
+from xbearing.diagnosis.windows import Windows
 from xbearing.kernels.batch import Batch
 
 _BANDS = 24
@@ -17,15 +16,6 @@ _BANDS = 24
 _BEAT_BANDS = USABLE_BAND * np.array([(1 / 24, 1 / 3), (1 / 3, 1)])
 _BEAT_HARMONICS = 6
 PROFILE_SIZE = _BANDS + 1 + len(_BEAT_BANDS)
-# A short healthy record understates how much a machine varies from day to day.
-_LEAST_SPREAD_DB = 1.5
-_LEAST_LIMIT = 5.0
-
-
-def profile(signal: Signal, invalid: Invalid) -> xr.Variable:
-    """Return, in dB, each window's spectrum against its own median, its peakedness and its beat."""
-    job = Job(_fill_profile, {"profile": Output(np.float32, {"profile": PROFILE_SIZE})}, ["fr"])
-    return apply(job, signal, invalid)["profile"]
 
 
 def _fill_profile(batch: Batch, out: dict[str, np.ndarray]) -> None:
@@ -35,7 +25,7 @@ def _fill_profile(batch: Batch, out: dict[str, np.ndarray]) -> None:
     power = kernels.analytic.power_between(shares, batch.fs, edges[:, :-1], edges[:, 1:])
     levels = 10 * np.log10(power + 1e-12)
     out["profile"][:, :_BANDS] = levels - np.median(levels, axis=1, keepdims=True)
-    out["profile"][:, _BANDS] = 20 * np.log10(kernels.texture.fourth_moment(batch.samples))
+    out["profile"][:, _BANDS] = 20 * np.log10(np.mean(np.square(np.square(batch.samples)), axis=1))
     for column, band in enumerate((_BEAT_BANDS * batch.fs).tolist(), _BANDS + 1):
         out["profile"][:, column] = _beat(batch, spectrum, tuple(band))
 
@@ -69,13 +59,8 @@ class Baseline:
     centre: np.ndarray
     allowed: np.ndarray
 
-    @classmethod
-    def fit(cls, profiles: np.ndarray) -> Self:
-        """Learn it from ``(windows, channels, profile)``."""
-        centre = profiles.mean(axis=0)
-        spread = np.hypot(profiles.std(axis=0), _LEAST_SPREAD_DB)
-        strays = (np.abs(profiles - centre) / spread).max(axis=(1, 2))
-        return cls(centre, spread * max(_LEAST_LIMIT, 1.25 * np.quantile(strays, 0.99)))
-
-    def is_novel(self, profiles: np.ndarray) -> np.ndarray:
-        return np.asarray((np.abs(profiles - self.centre) > self.allowed).any(axis=(1, 2)))
+    def is_novel(self, windows: Windows, fs: float) -> np.ndarray:
+        job = Job(_fill_profile, {"profile": Output(np.float32, {"profile": PROFILE_SIZE})}, ["fr"])
+        profiles = apply(job, metadata.read(windows.labelled(fs)), "mask")["profile"].values
+        away = np.abs(profiles - self.centre[windows.channel])
+        return np.asarray((away > self.allowed[windows.channel]).any(axis=1))

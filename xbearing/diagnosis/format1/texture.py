@@ -1,5 +1,7 @@
 """What a signal is like apart from its lines: its colour, and how impulsive it is."""
 
+import math
+
 import numpy as np
 
 from xbearing.kernels.analytic import Transform
@@ -53,19 +55,25 @@ def _segment_moments(envelopes: np.ndarray, segments: int) -> np.ndarray:
 
 
 @jit
-def least_step(samples: np.ndarray) -> np.ndarray:
-    """Return the smallest change between neighbours in each row: a converter's last bit."""
-    steps = np.empty(len(samples))
-    for row in range(len(samples)):
-        values, least = samples[row], np.inf
-        for i in range(len(values) - 1):
-            step = abs(np.float64(values[i + 1]) - np.float64(values[i]))
-            least = step if 0 < step < least else least
-        steps[row] = least if least < np.inf else 0
-    return steps
+def periodicity(magnitude: np.ndarray, period: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return how far a spectrum swells at the first three multiples of ``period`` bins.
 
-
-def fourth_moment(samples: np.ndarray) -> np.ndarray:
-    """Return the mean fourth power of each row."""
-    squares = np.square(samples)
-    return np.asarray(np.square(squares, out=squares).mean(axis=1))
+    Impacts that keep time only for a few beats make such humps, and no lines.
+    """
+    swell = np.zeros(len(magnitude))
+    wave = np.empty(magnitude.shape[1])
+    for row in range(len(magnitude)):
+        first, stop = math.ceil(0.5 * period[row]), min(int(3.5 * period[row]), len(wave))
+        if row == 0 or period[row] != period[row - 1]:
+            turn = 2 * np.pi / period[row]
+            phase, step = np.exp(1j * turn * first), np.exp(1j * turn)
+            for i in range(stop - first):
+                wave[i] = phase.real
+                phase *= step
+        values, weighted, total = magnitude[row, first : min(stop, counts[row])], 0.0, 0.0
+        for i in range(len(values)):
+            weighted += values[i] * wave[i]
+            total += values[i]
+        if total > 0:
+            swell[row] = weighted / total
+    return swell

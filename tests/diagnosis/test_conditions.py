@@ -1,0 +1,114 @@
+"""No all-clear for a dead sensor, and no fault's name for what is no fault."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import xbearing as xb
+from tests.signals import noise
+from xbearing.tutorial import healthy_machine
+
+TROUBLES = {
+    "flat": (lambda x, rng: 0 * x, "sensor"),
+    "dead": (lambda x, rng: 0.01 * rng.standard_normal(x.shape), "sensor"),
+    "last bit": (lambda x, rng: (rng.standard_normal(x.shape) / 4).round(), "stopped"),
+    "clipped": (lambda x, rng: np.minimum(x, 0), "sensor"),
+    "repeated": (lambda x, rng: np.tile(x[:, :1024], 4), "sensor"),
+    "dropouts": (lambda x, rng: x * (np.arange(4096) % 1000 > 30), "sensor"),
+    "cable": (lambda x, rng: x + 20 * (np.arange(4096) % 911 == 400), "changed"),
+    "gain": (lambda x, rng: 0.01 * x, "healthy"),
+}
+
+
+@pytest.mark.parametrize("name", TROUBLES)
+def test_a_recorders_trouble_gets_its_condition(diagnoser, name):
+    spoil, condition = TROUBLES[name]
+    windows = healthy_machine(8, 4096, seed=2)
+    windows = windows.copy(data=spoil(windows.values, np.random.default_rng(0)))
+    each = diagnoser.predict(windows)
+    for report in (each, xb.verdict(each), diagnoser.diagnose(windows)):
+        assert (report.condition == condition).all()
+        assert (report.label == ("" if condition in ("sensor", "stopped") else "normal")).all()
+        assert (report.novel == (condition != "healthy")).all()
+
+
+def test_glitches_hide_no_fault(diagnoser, today):
+    assert diagnoser.diagnose(today[2] + 99 * (np.arange(4096) % 911 == 400)).label == "inner"
+
+
+def test_a_stop_is_no_error_and_the_running_part_still_counts(diagnoser, today):
+    stopping = today[1].assign_coords(fr=today.fr.where(today.window.copy(data=range(10)) < 5, 0))
+    assert diagnoser.predict(stopping).condition[4:6].values.tolist() == ["faulty", "stopped"]
+    assert diagnoser.diagnose(stopping).label == "outer"
+    assert diagnoser.diagnose(stopping[5:]).condition == "stopped"
+
+
+def test_a_dead_sensor_on_a_machine_that_sounds_like_noise_is_no_all_clear():
+    fitted = xb.Diagnoser(0, examples=50).fit(noise(8, 4096))
+    assert (fitted.predict(0.01 * noise(4, 4096, seed=1)).condition == "sensor").all()
+
+
+def test_one_dead_axis_is_reported_unless_another_shows_a_fault(today):
+    def axes(*signals):
+        return xr.concat(signals, xr.DataArray(["x", "y"], dims="channel", name="channel"))
+
+    healthy = healthy_machine(10, 4096)
+    fitted = xb.Diagnoser(0, examples=200).fit(axes(healthy, healthy))
+    report = fitted.diagnose(axes(healthy, 0 * healthy))
+    assert (report.condition, report.sensor) == ("sensor", "y")
+    report = fitted.diagnose(axes(healthy.copy(data=today[1].values), 0 * healthy))
+    assert (report.label, report.sensor) == ("outer", "x")
+
+
+@pytest.mark.parametrize("factor", [0.92, 0.95, 1.05, 1.09])
+@pytest.mark.parametrize("fault", ["outer", "inner", "ball"])
+def test_a_fault_is_found_at_a_misstated_speed(diagnoser, today, fault, factor):
+    windows = today.sel(fault=fault)
+    report = diagnoser.diagnose(windows.assign_coords(fr=windows.fr * factor))
+    assert report.label == fault
+    assert report.implied_fr == pytest.approx(29.95, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("fault", "orders", "order"),
+    [
+        ("outer", {"bpfo": 2.7}, 2.7),
+        ("outer", {"bpfo": 6.3}, 6.3),
+        # Within 10% of this bearing's inner race, but with the stated shaft's sidebands.
+        ("inner", {"bpfi": 5.85}, 5.85),
+        # On this bearing's outer race, but with the sidebands of a slower shaft.
+        ("inner", {"fr": 29.95 * 3.585 / 5.415}, 3.585),
+    ],
+)
+def test_another_bearings_fault_is_a_change_with_its_order(diagnoser, fault, orders, order):
+    healthy = healthy_machine(10, 4096, seed=1)
+    other = healthy.bearing.assign(**orders).bearing.synthesize(fault, xb.HannPulse(15), seed=0)
+    windows = healthy.copy(data=other.signal.values[0, 0])
+    report = diagnoser.predict(windows)
+    assert (report.label == "normal").mean() >= 0.8
+    assert report.novel.all()
+    report = diagnoser.diagnose(windows)
+    assert (report.label, report.condition) == ("normal", "changed")
+    assert report.unexplained_order == pytest.approx(order, rel=0.01)
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_faulty_windows_are_left_out_of_the_baseline(diagnoser, today, count):
+    healthy = healthy_machine(32, 4096)
+    healthy[-count:] = today[1, :count].values
+    with pytest.warns(UserWarning, match=f"left out {count} .* outer-race"):
+        fitted = xb.Diagnoser(0, examples=200).fit(healthy)
+    assert fitted.left_out_.window.tolist() == list(range(32 - count, 32))
+    assert (fitted.predict(today[1]).label == "outer").all()
+
+
+def test_a_stop_and_a_dead_sensor_are_left_out_of_the_baseline():
+    healthy = healthy_machine(16, 4096)
+    healthy[3], healthy[9] = 0, 0.01 * noise(4096).values
+    with pytest.warns(UserWarning, match="window=3: the signal is flat"):
+        assert xb.Diagnoser(0, examples=20).fit(healthy).left_out_.window.tolist() == [3, 9]
+
+
+def test_a_baseline_that_is_all_faulty_is_refused(today):
+    with pytest.raises(xb.InputError, match=r"outer-race.*generic"):
+        xb.Diagnoser(0).fit(today[1].drop_vars("fault"))

@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import xbearing as xb
+from xbearing.diagnosis import blocks, segments
+from xbearing.tutorial import healthy_machine
+
+STEADY = {"resonance": (2900, 2901), "slip": (0, 0), "order_error": 0, "beta": (1, 1)}
+
+
+def record(fault, snr_db, windows=24, seed=1):
+    """One unbroken recording, whose impacts keep time from window to window."""
+    model = xb.Resonant((snr_db, snr_db), damping=(0.04, 0.04), **STEADY)
+    healthy = healthy_machine(1, windows * 4096, seed=seed)
+    signal = healthy.bearing.synthesize(fault, model, seed=0).signal
+    return healthy.copy(data=signal.values[0, 0] * healthy.values.std())[0].drop_vars("start")
+
+
+@pytest.fixture(scope="module")
+def archive():
+    faults = {"b": "normal", "a": "outer", "d": "inner", "c": "normal"}
+    parts = []
+    for day, (file, fault) in enumerate(faults.items()):
+        windows = record(fault, 5, windows=3 + 5 * day, seed=day).bearing.windows(4096)
+        recorded = pd.Timestamp("2026-01-01") + pd.Timedelta(days=day)
+        labels = {"file": file, "fault": fault, "recorded": recorded}
+        parts.append(
+            windows.assign_coords({k: ("window", [v] * len(windows)) for k, v in labels.items()})
+        )
+    return xr.concat(parts, "window").assign_attrs(units="g")
+
+
+def test_a_row_for_each_recording_with_what_is_constant_in_it(diagnoser, archive):
+    report = diagnoser.diagnose(archive.assign_coords(load=("window", np.arange(len(archive)))))
+    assert report.file.values.tolist() == list("badc")
+    assert (report.label == report.fault).all()
+    assert report.recorded.dt.day.values.tolist() == [1, 2, 3, 4]
+    assert report.windows.values.tolist() == [3, 8, 13, 18]
+    assert not {"load", "start"} & set(report.coords)
+    assert report.band_score.dims == ("file", "defect", "band")
+    expected = np.sqrt((archive.bearing.indicators().velocity_rms ** 2).groupby("file").mean())
+    np.testing.assert_allclose(report.velocity_rms.sortby("file"), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("batch", [2**21, 2**13])
+def test_it_is_lazy_and_a_row_depends_on_its_recording_alone(
+    diagnoser, archive, no_compute, monkeypatch, tmp_path, batch
+):
+    whole = diagnoser.diagnose(archive)
+    monkeypatch.setattr(blocks, "BATCH_SAMPLES", batch)
+    with no_compute():
+        lazy = diagnoser.diagnose(archive.chunk(window=5, time=1000))
+    assert lazy.label.chunks
+    xr.testing.assert_identical(lazy.compute(), diagnoser.diagnose(archive))
+    xr.testing.assert_allclose(lazy, whole, rtol=1e-3, atol=1e-3)
+    alone = diagnoser.diagnose(archive[archive.file == "d"])
+    xr.testing.assert_allclose(alone, whole.sel(file=["d"]), rtol=1e-3, atol=1e-3)
+    lazy.to_netcdf(tmp_path / "report.nc")
+
+
+def test_a_report_grows_in_its_store(diagnoser, archive, tmp_path):
+    for count in (11, len(archive)):
+        diagnoser.diagnose(archive[:count].chunk()).bearing.to_zarr(tmp_path, append="file")
+    xr.testing.assert_allclose(
+        xr.open_zarr(tmp_path).load(), diagnoser.diagnose(archive), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("fault", ["outer", "inner"])
+def test_a_recording_shows_a_fault_that_no_window_does(diagnoser, fault):
+    faint = record(fault, -7)
+    assert (diagnoser.predict(faint.bearing.windows(4096)).label == fault).mean() < 0.3
+    for form in (faint, faint.bearing.windows(4096, 0.5), faint.bearing.windows(3 * 4096)):
+        assert diagnoser.diagnose(form).label == fault
+
+
+def test_the_machines_own_lines_are_held_against_no_bearing(diagnoser):
+    def humming(seed):
+        healthy = healthy_machine(1, 48 * 4096, seed=seed)[0].drop_vars("start")
+        cycles = healthy.bpfo * healthy.fr * healthy.time
+        lines = sum(np.cos(2 * np.pi * k * cycles) for k in (1, 2, 3, 4))
+        return (healthy * (1 + 0.035 * lines)).bearing.windows(4096)
+
+    assert diagnoser.diagnose(humming(1)).label == "outer"
+    own = xb.Diagnoser(0, examples=300).fit(humming(0))
+    assert own.diagnose(humming(1)).condition == "healthy"
+    assert own.diagnose(record("outer", 3)).label == "outer"
+
+
+def test_a_fault_in_part_of_a_recording_is_found(diagnoser, today):
+    windows = healthy_machine(28, 4096, seed=1)
+    windows[:6] = today[2, :6].values
+    assert diagnoser.diagnose(windows).label == "inner"
+
+
+def test_a_bad_recording_raises_nothing(diagnoser, archive):
+    spoilt = archive.where(archive.file != "b").assign_coords(
+        fr=archive.fr.where(archive.file != "c", 1800)
+    )
+    spoilt[4, 7] = np.nan
+    report = diagnoser.diagnose(spoilt)
+    assert report.condition.values.tolist() == ["sensor", "faulty", "faulty", "sensor"]
+    assert report.note.sel(file="a") == "12% of it could not be used"
+    assert report.amplitude.sel(file="b").isnull().all()
+
+
+def test_the_amplitude_is_in_the_signals_unit(diagnoser):
+    signal = healthy_machine(1, 24 * 4096)[0].drop_vars("start")
+    beat = np.cos(2 * np.pi * signal.bpfo * signal.fr * signal.time)
+    tone = (50 + 10 * beat) * np.cos(2 * np.pi * 2500 * signal.time)
+    report = diagnoser.diagnose(signal + tone)
+    assert report.amplitude.sel(defect="outer") == pytest.approx(10, rel=0.05)
+    assert report.spectrum.idxmax() == pytest.approx(signal.bpfo.item(), abs=0.03)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.sampled_from([0, 3, 5, 10, 10, 10, 25])), min_size=1),
+    st.integers(1, 5),
+)
+def test_a_segment_is_unbroken_and_every_recording_has_one(windows, most):
+    recording, gaps = np.transpose(windows)
+    start = np.cumsum(gaps)
+    order, segment = segments.cut(recording, start, 10, most)
+    assert set(recording[order]) == set(recording)
+    assert np.bincount(segment).max() <= most
+    within = np.diff(segment) == 0
+    assert (np.diff(start[order])[within] == 10).all()
+    assert (np.diff(recording[order])[within] == 0).all()
