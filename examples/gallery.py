@@ -36,6 +36,24 @@ def wearing_out(days=30):
     return (normal + severity * (faulty - normal)).assign_coords(date=("window", dates))
 
 
+def pump(days=40):
+    """A recording a day from both ends of a pump. The drive end wears out, and the fan hears it."""
+    machine = xb.Machine(
+        {"drive end": xb.tutorial.GEOMETRY, "fan end": xb.Geometry.from_catalog("SKF 6203")},
+        channels={"drive end": "DE", "fan end": "FE"},
+    )
+    drive, fan = (xb.tutorial.healthy_machine(days, 24_000, seed=seed) for seed in (1, 2))
+    pair = drive.bearing.synthesize(["normal", "outer"], RINGING, seed=0).signal
+    impacts = xr.Variable(drive.dims, (pair[1, 0].values - pair[0, 0].values) * float(drive.std()))
+    wear = xr.Variable(
+        "window", 0.03 * np.exp(0.15 * (np.arange(days) - 16)) * (np.arange(days) > 17)
+    )
+    ends = xr.concat([drive + wear * impacts, fan + wear * impacts / 5], "channel")
+    dates = np.datetime64("2025-03-01", "s") + np.arange(days) * np.timedelta64(1, "D")
+    ends = ends.assign_coords(channel=["DE", "FE"], recorded=("window", dates))
+    return ends.bearing.assign(machine=machine, units="m/s^2")
+
+
 def pictures():
     """Yield each picture's name and figure."""
     healthy = xb.tutorial.healthy_machine(windows=16)
@@ -51,6 +69,11 @@ def pictures():
 
     diagnoser = xb.Diagnoser(seed=0).fit(healthy)
     yield "diagnosis", diagnoser.explain(wearing_out()).bearing.plot()
+    history = pump()
+    daily = (
+        xb.Diagnoser(seed=0).fit(history.isel(window=slice(14))).diagnose(history, by="recorded")
+    )
+    yield "trend", xb.trend(daily).bearing.plot()
     unseen = xb.tutorial.healthy_machine(seed=2).bearing.synthesize(model=xb.Resonant(), seed=1)
     report = diagnoser.predict(unseen)
     yield "confusion", xb.evaluate(report, report.fault).bearing.plot()

@@ -1,23 +1,19 @@
-"""When does a fault appear, and which is it? python examples/run_to_failure.py IMS_TEST_2_FOLDER"""
+"""Which bearing, since when, how fast? python examples/run_to_failure.py IMS_TEST_2_FOLDER"""
 
 import sys
-from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pandas as pd
 
 import xbearing as xb
 
-files = sorted(Path(sys.argv[1]).glob("2004.*"))  # Each is named by its time stamp.
-snapshots = xb.open_archive(files, window=20_480, channel=0, fs=20_480, rpm=2000)
-geometry = xb.Geometry(16, element_diameter=0.331, pitch_diameter=2.815, contact_angle=15.17)
-recorded = pd.to_datetime([file.name for file in files], format="%Y.%m.%d.%H.%M.%S")
-snapshots = snapshots.bearing.assign(geometry=geometry).assign_coords(recorded=("window", recorded))
+sensors = {f"bearing {column + 1}": column for column in range(4)}
+rig = xb.Machine(dict.fromkeys(sensors, xb.Geometry.from_catalog("IMS")), channels=sensors)
+# Each file is named by its time stamp.
+stamp = {"recorded": lambda path: pd.to_datetime(path.name, format="%Y.%m.%d.%H.%M.%S")}
+run = xb.open_archive(f"{sys.argv[1]}/2004.*", 20_480, fs=20_480, rpm=2000, units="g", coords=stamp)
+run = run.bearing.assign(machine=rig)
 
-first_days = recorded < recorded[0] + pd.Timedelta(days=2)
-report = xb.Diagnoser(seed=0).fit(snapshots[first_days]).explain(snapshots).compute()
-
-report.bearing.plot.diagnosis(x="recorded")
-plt.savefig("run_to_failure.png")
-faulty = report.label.to_series().set_axis(recorded).loc[lambda label: label != "normal"]
-print("The first faulty snapshots:", faulty.head(3), sep="\n")
+first_days = run.sel(window=run.recorded < run.recorded.min() + pd.Timedelta(days=2))
+report = xb.Diagnoser(seed=0).fit(first_days).diagnose(run).compute()
+found = xb.trend(report)
+found.bearing.plot().savefig("run_to_failure.png")

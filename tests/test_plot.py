@@ -192,7 +192,7 @@ def test_reports_are_not_drawn_from_signals(healthy, kind):
 def test_the_gallery_draws_every_kind():
     gallery = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "gallery.py"))
     figures = dict(gallery["pictures"]())
-    assert len(figures) == 7
+    assert len(figures) == 8
     for figure in figures.values():
         figure.canvas.draw()
 

@@ -51,6 +51,20 @@ def plain_order_map(x, fr):
     return plain.order_spectrum(cut(x)[:: FS // 2], FS, cut(fr)[:: FS // 2] if np.ndim(fr) else fr)
 
 
+def plain_indicators(x):
+    """Moments, and the velocity from a tapered transform."""
+    x = x - x.mean(axis=-1, keepdims=True)
+    square = x * x
+    bins = fft.rfft(x * signal.get_window(("tukey", 0.25), x.shape[-1]).astype("f4"))[:, 10:1001]
+    velocity = np.linalg.norm(bins / np.arange(10, 1001, dtype="f4"), axis=-1)
+    return square.mean(axis=-1), square.max(axis=-1), (square * square).mean(axis=-1), velocity
+
+
+def plain_spectrum(x):
+    x = x - x.mean(axis=-1, keepdims=True)
+    return np.abs(fft.rfft(x * signal.get_window("hann", x.shape[-1]).astype("f4")))
+
+
 def cases() -> Iterator[Case]:
     windows = xb.tutorial.healthy_machine(SECONDS, FS, fs=FS, fr=FR)
     record = xb.tutorial.healthy_machine(1, SECONDS * FS, fs=FS, fr=FR).squeeze()
@@ -60,6 +74,8 @@ def cases() -> Iterator[Case]:
     pulses = record.copy(data=(np.cumsum(fr) / FS % 1 < 0.1) + record.data / 20)
     for call, given, data, baseline in [
         ("kurtogram", "1 s windows", windows, plain_kurtogram),
+        ("indicators", "1 s windows", windows, plain_indicators),
+        ("spectrum", "1 s windows", windows, plain_spectrum),
         ("estimate_speed", "4 s windows", long_windows, plain_estimate_speed),
         ("tacho_speed", "160 s run-up", pulses, plain_tacho_speed),
         ("order_map", "160 s, steady", record, partial(plain_order_map, fr=FR)),
