@@ -34,6 +34,35 @@ def as_tasks(graph: Mapping[Any, Any]) -> dict[Any, Any]:
     return dict(convert_legacy_graph(graph))
 
 
+def inputs_of(graph: Mapping[Any, Any], key: Any) -> set[Any]:
+    """Return the keys that one task needs, however the task is written."""
+    from dask.core import get_dependencies
+
+    return set(get_dependencies(graph, key))
+
+
+def dependents_in(tasks: Mapping[Any, Any]) -> Mapping[Any, set[Any]]:
+    """Return, for each key of ``as_tasks``, the keys that need it."""
+    from dask.core import reverse_dict
+
+    return reverse_dict({key: task.dependencies for key, task in tasks.items()})
+
+
+def array_scheduler() -> Any:
+    """Return the ``get`` function with which Dask would now compute an array."""
+    import dask.array as da
+    from dask.base import get_scheduler
+
+    return get_scheduler(cls=da.Array)
+
+
+def cpu_count() -> int:
+    """Return the cores that this process may use, within a container's limit too."""
+    from dask.system import CPU_COUNT
+
+    return CPU_COUNT
+
+
 def graph_of(collection: Any) -> Any:
     """Return a lazy collection's graph, in a form from which a few tasks are quickly culled."""
     from dask.highlevelgraph import HighLevelGraph

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-import dask.array as da
-from dask.base import get_scheduler
 from dask.callbacks import Callback
+
+from xbearing.bridge.internals import array_scheduler
 
 
 def compute(graph: dict[Any, Any], keys: list[Any], on_result: Callable[[], object]) -> list[Any]:
     """Return the values of ``keys``."""
-    get = get_scheduler(cls=da.Array)
+    get = array_scheduler()
     if not hasattr(getattr(get, "__self__", None), "cancel"):
         wanted = set(keys)
         with Callback(posttask=lambda key, *_: key in wanted and on_result()):

@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from dask.base import tokenize
-from dask.core import get_dependencies
 from dask.task_spec import List, Task, TaskRef
 from tqdm.auto import tqdm
 
@@ -25,7 +24,7 @@ from xbearing.bridge.apply import OWN_TASK
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.bridge.apply.places import Places, with_places
 from xbearing.bridge.chunks import Grid
-from xbearing.bridge.internals import graph_of
+from xbearing.bridge.internals import graph_of, inputs_of
 from xbearing.store.arrays import Array, Index, Region, arrays_of, as_numbers
 from xbearing.store.compare import same_values
 from xbearing.store.folder import Folder
@@ -168,7 +167,7 @@ class Steps:
         def origins(key: Any) -> set[Any]:
             name, *position = key if isinstance(key, tuple) else (key,)
             # The Future of persisted data counts as its own input.
-            inputs = get_dependencies(graph, key) - {key}
+            inputs = inputs_of(graph, key) - {key}
             if not (inputs and str(name).startswith(OWN_TASK)):
                 # A small task of its own, so that no large block waits in memory for another.
                 return {add((f"checksum-{run}", str(key)), _checksum, str(position), TaskRef(key))}

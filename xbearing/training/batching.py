@@ -10,7 +10,7 @@ import xarray as xr
 
 from xbearing.bridge import metadata
 from xbearing.bridge.apply.lost import refuse_lost
-from xbearing.bridge.internals import graph_of, in_memory
+from xbearing.bridge.internals import array_scheduler, graph_of, in_memory
 from xbearing.errors import InputError, check_count
 from xbearing.store import refuse_damaged
 from xbearing.synthesis.draws import resolve_seed
@@ -55,12 +55,11 @@ def batches(
     dim
         The last dimension of one example: by default ``order``, or else ``time``.
 
-    Yields
-    ------
-    examples : numpy.ndarray
-        ``(size, channel, band, dim)``, without ``channel`` or ``band`` if the data has none.
-    labels : numpy.ndarray
-        ``(size,)``, in int64.
+    Returns
+    -------
+    iterator
+        Pairs of NumPy arrays. The examples are ``(size, channel, band, dim)``, without ``channel``
+        or ``band`` if the data has none. The labels are ``(size,)``, in int64.
 
     See Also
     --------
@@ -139,7 +138,7 @@ def _pools(
     rng: np.random.Generator,
 ) -> Iterator[_Pool]:
     """Compute chunks in a random order, about a buffer of them at a time."""
-    from dask.base import compute, get_scheduler
+    from dask.base import compute
 
     array, axes = examples.data, range(labels.ndim)
     graph = graph_of(array)
@@ -154,7 +153,7 @@ def _pools(
         indices = np.column_stack(np.unravel_index(pool.ravel(), grid.shape)).tolist()
         regions = [tuple(slice(*edges[a][i[a] : i[a] + 2]) for a in axes) for i in indices]
         keys = [(array.name, *index) for index in indices]
-        blocks = get_scheduler(collections=[array])(graph.cull(keys), keys)
+        blocks = array_scheduler()(graph.cull(keys), keys)
         gaps = [_gaps(block, labels.ndim) for block in blocks]
         # A lazy mask may cost as much as its examples, so it is computed only where there is NaN.
         asked = [(gap, valid.data[at]) for gap, at in zip(gaps, regions, strict=True) if gap.any()]

@@ -15,7 +15,7 @@ import xarray as xr
 
 from xbearing.bridge.apply.job import OWN_TASK
 from xbearing.bridge.apply.task import Task
-from xbearing.bridge.internals import as_tasks
+from xbearing.bridge.internals import as_tasks, dependents_in
 
 # Together, these say which window a row is.
 WINDOW_LABELS = ("file", "record", "start")
@@ -112,14 +112,13 @@ def with_places(
     graph: Mapping[Any, Any], keys: Sequence[Any], places: Mapping[str, Places]
 ) -> tuple[dict[Any, Any], list[Any]]:
     """Return a graph of plain tasks with its kernels' inputs replaced, and ``keys`` in it."""
-    from dask.core import reverse_dict
     from dask.task_spec import DataNode
 
     places = {name: value for name, value in places.items() if name in graph}
     if not places:
         return dict(graph), list(keys)
     nodes = as_tasks(graph) | {name: DataNode(name, value) for name, value in places.items()}
-    changed = _dependents(reverse_dict({k: v.dependencies for k, v in nodes.items()}), [*places])
+    changed = _dependents(dependents_in(nodes), [*places])
     # Under their old names, a cluster might take the old tasks' results for them.
     run = uuid.uuid4().hex
     new: Any = {
