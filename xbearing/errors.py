@@ -9,23 +9,86 @@ from typing import Any
 
 
 class XBearingError(Exception):
-    """Root of every error that xbearing raises."""
+    """Root of every error that xbearing raises.
+
+    See Also
+    --------
+    InputError : Bad input.
+    MissingExtraError : A missing optional dependency.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> issubclass(xb.InvalidWindowError, xb.XBearingError)
+    True
+    """
 
 
 class InputError(XBearingError, ValueError):
-    """An argument, a signal or a file cannot be used as given."""
+    """An argument, a signal or a file cannot be used as given.
+
+    See Also
+    --------
+    MetadataError : The kind for rates and orders.
+    InvalidWindowError : The kind for one window.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> xb.tutorial.healthy_machine(windows=0)
+    Traceback (most recent call last):
+    xbearing.errors.InputError: windows must be a whole number of at least 1, not 0.
+    """
 
 
 class MetadataError(InputError):
-    """A rate or a fault order is missing, impossible or contradicted."""
+    """A rate or a fault order is missing, impossible or contradicted.
+
+    See Also
+    --------
+    assign : Supplies them.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> xb.tutorial.healthy_machine(2).drop_vars("fr").bearing.order_spectrum()
+    Traceback (most recent call last):
+    xbearing.errors.MetadataError: ...
+    """
 
 
 class InvalidWindowError(InputError):
-    """One window cannot be used; ``invalid="mask"`` carries on without it."""
+    """One window cannot be used; ``invalid="mask"`` carries on without it.
+
+    See Also
+    --------
+    InputError : Trouble that no mask avoids.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> dead = xb.tutorial.healthy_machine(windows=1) * 0
+    >>> dead.bearing.order_spectrum()
+    Traceback (most recent call last):
+    xbearing.errors.InvalidWindowError: ...
+    >>> dead.bearing.order_spectrum(invalid="mask").valid.item()
+    False
+    """
 
 
 class MissingExtraError(XBearingError, ImportError):
-    """A feature needs an optional dependency that is not installed."""
+    """A feature needs an optional dependency that is not installed.
+
+    See Also
+    --------
+    XBearingError : The root of the package's errors.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> issubclass(xb.MissingExtraError, ImportError)
+    True
+    """
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

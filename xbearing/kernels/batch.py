@@ -12,9 +12,9 @@ from xbearing import kernels
 
 @dataclass(frozen=True)
 class Batch:
-    """A few valid windows, one to a row.
+    """A few valid windows, one to a row. A fault model is given its carriers as one.
 
-    Attributes
+    Parameters
     ----------
     raw
         ``(rows, size)``: the samples as given, read-only.
@@ -32,6 +32,20 @@ class Batch:
         ``(rows, dimensions)``: where each row stands in the whole array, channels apart.
     channel
         ``(rows,)``: the index of each row's channel.
+
+    See Also
+    --------
+    FaultModel : Places impacts in a batch of carriers.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> class Telling(xb.HannPulse):
+    ...     def impacts(self, defect, carriers, draws, beta):
+    ...         print(carriers.samples.shape, carriers.revolutions.round(2))
+    ...         return super().impacts(defect, carriers, draws, beta)
+    >>> synthetic = xb.tutorial.healthy_machine(2).bearing.synthesize("outer", Telling())
+    (2, 12000) [29.95 29.95]
     """
 
     raw: np.ndarray
@@ -74,7 +88,22 @@ class Batch:
         return kernels.analytic.transform(self.raw, self.std, self.fs, self.dtype, whiten=whiten)
 
     def band_power(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """Return the share of each row's power between ``(rows, n)`` frequencies in Hz."""
+        """Return the share of each row's power between two frequencies in Hz.
+
+        Parameters
+        ----------
+        low, high
+            ``(rows, n)``: the edges of each row's bands.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(rows, n)``, from 0 to 1.
+
+        See Also
+        --------
+        Impacts : Its ``power`` can set a signal-to-noise ratio in such a band.
+        """
         return kernels.analytic.power_between(self._cumulative_power, self.fs, low, high)
 
     @cached_property

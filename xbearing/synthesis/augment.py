@@ -41,6 +41,8 @@ def augment(
 
     Parameters
     ----------
+    data
+        Signals, real or synthetic.
     scale
         The range of the gain.
     noise_snr_db
@@ -50,6 +52,22 @@ def augment(
         ``augment_seed``.
     center, invalid, dtype, variable, dim
         As for ``synthesize``.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        The changed signals, in the type and shape of ``data``.
+
+    See Also
+    --------
+    training_set : Also varies the carriers, by every kind of harmless change.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> healthy = xb.tutorial.healthy_machine(windows=2)
+    >>> healthy.bearing.augment(scale=(2, 2), seed=0).scale.values.tolist()
+    [2.0, 2.0]
     """
     signal = metadata.read(data, variable, dim)
     real = float_dtype(dtype)

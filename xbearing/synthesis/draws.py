@@ -25,6 +25,26 @@ class Draws:
     A value depends on the seed, the signal's place in the result, the draw's name and its number
     along ``count``. Asking twice for one name gives the same values, and asking for more leaves
     the first as they were.
+
+    Parameters
+    ----------
+    position
+        ``(rows, dimensions)``: where each row stands in the result.
+    *purpose
+        The seed, and whatever else sets these draws apart from others.
+
+    See Also
+    --------
+    FaultModel : Takes all its randomness from the draws that it is given.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import xbearing as xb
+    >>> together = xb.Draws(np.array([[0], [1]]), 7).uniform("phase")
+    >>> alone = xb.Draws(np.array([[1]]), 7).uniform("phase")
+    >>> bool(together[1] == alone[0])
+    True
     """
 
     def __init__(self, position: np.ndarray, *purpose: int | str) -> None:
@@ -34,17 +54,72 @@ class Draws:
     def uniform(
         self, name: str, low: Bound = 0.0, high: Bound = 1.0, count: int | None = None
     ) -> np.ndarray:
-        """Return a value for each row, or ``(rows, count)``, from ``low`` up to ``high``."""
+        """Return uniform values from ``low`` up to ``high``.
+
+        Parameters
+        ----------
+        name
+            What is drawn. Different names give independent values.
+        low, high
+            The range: numbers, or arrays that broadcast against the result.
+        count
+            Values for each row. None gives one, without an axis for it.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(rows,)``, or ``(rows, count)``.
+
+        See Also
+        --------
+        log_uniform : For a range that spans decades.
+        """
         values = kernels.draws.uniform(self._keys, kernels.draws.key_of(name), count or 1)
         return np.asarray(low + (high - low) * (values if count else values[:, 0]))
 
     def log_uniform(
         self, name: str, low: Bound, high: Bound, count: int | None = None
     ) -> np.ndarray:
-        """Return values whose logarithms are uniform."""
+        """Return values whose logarithms are uniform.
+
+        Parameters
+        ----------
+        name
+            What is drawn. Different names give independent values.
+        low, high
+            The range of the values themselves, above zero.
+        count
+            Values for each row. None gives one, without an axis for it.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(rows,)``, or ``(rows, count)``.
+
+        See Also
+        --------
+        uniform : For values that are uniform themselves.
+        """
         return np.asarray(np.exp(self.uniform(name, np.log(low), np.log(high), count)))
 
     def normal(self, name: str, count: int | None = None) -> np.ndarray:
-        """Return standard normal values in float32: one for each row, or ``(rows, count)``."""
+        """Return standard normal values in float32.
+
+        Parameters
+        ----------
+        name
+            What is drawn. Different names give independent values.
+        count
+            Values for each row. None gives one, without an axis for it.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(rows,)``, or ``(rows, count)``.
+
+        See Also
+        --------
+        uniform : For values within a range.
+        """
         values = kernels.draws.normal(self._keys, kernels.draws.key_of(name), count or 1)
         return values if count else values[:, 0]

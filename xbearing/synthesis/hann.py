@@ -44,6 +44,18 @@ class HannPulse:
     random_phase
         Start each window at a random point of the impact and load-zone cycles. False puts a full
         impact at the start of every window.
+
+    See Also
+    --------
+    Resonant : Impacts as varied as real ones, to train on.
+    synthesize : Injects this model's faults by default.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> model = xb.HannPulse(gain=[10, 40])
+    >>> xb.tutorial.healthy_machine(2).bearing.synthesize("outer", model).gain.values.tolist()
+    [10.0, 40.0]
     """
 
     gain: float | Sequence[float] = 40.0

@@ -76,6 +76,19 @@ class Resonant:
     own_resonances
         The share of the signals whose resonances favour the frequencies at which the carrier is
         loud, as a machine's own do.
+
+    See Also
+    --------
+    HannPulse : The published model.
+    training_set : Injects this model's faults by default.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> model = xb.Resonant(snr_db=(0, 6))
+    >>> synthetic = xb.tutorial.healthy_machine(4).bearing.synthesize("inner", model, seed=0)
+    >>> bool(((0 <= synthetic.band_snr_db) & (synthetic.band_snr_db <= 6)).all())
+    True
     """
 
     snr_db: tuple[float, float] = (-8.0, 24.0)

@@ -46,6 +46,8 @@ def synthesize(
 
     Parameters
     ----------
+    data
+        Healthy windows, with ``fs``, ``fr`` and the fault orders.
     faults
         Any of ``"normal"``, ``"outer"``, ``"inner"``, ``"ball"`` and ``"cage"``, and compounds
         such as ``"inner+outer"``.
@@ -69,6 +71,11 @@ def synthesize(
     xarray.Dataset
         ``signal(fault, replica, <carrier dimensions>, time)``, with ``beta``, ``snr_db``,
         ``carrier_std`` and the model's own draws as coordinates.
+
+    See Also
+    --------
+    training_set : Faults on varied carriers, to train a model on.
+    augment : Adds noise and a random gain.
 
     Examples
     --------

@@ -48,7 +48,10 @@ def split(
 
     Returns
     -------
-    training, validation : xarray.DataArray or xarray.Dataset
+    training : xarray.DataArray or xarray.Dataset
+        What is left to train on.
+    validation : xarray.DataArray or xarray.Dataset
+        What is held out.
 
     See Also
     --------

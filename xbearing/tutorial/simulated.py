@@ -38,6 +38,16 @@ def healthy_machine(
     -------
     xarray.DataArray
         ``(window, time)``, with all its metadata, and with ``source="simulated"`` in its attrs.
+
+    See Also
+    --------
+    open_cwru : Real recordings.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> dict(xb.tutorial.healthy_machine(windows=4, size=4096).sizes)
+    {'window': 4, 'time': 4096}
     """
     count = check_count("windows", windows) * check_count("size", size, 2)
     fs, fr = check_positive("fs", fs), check_positive("fr", fr)
