@@ -15,7 +15,7 @@ from xbearing.analysis.spectrum import spectrum
 from xbearing.analysis.speed import estimate_speed
 from xbearing.analysis.tacho import tacho_speed
 from xbearing.analysis.windows import windows
-from xbearing.bridge.forwarding import Accessor, forward
+from xbearing.bridge.forwarding import Accessor, Held, forward
 from xbearing.plot import PlotAccessor
 from xbearing.store import to_zarr
 from xbearing.synthesis.augment import augment
@@ -25,8 +25,31 @@ from xbearing.synthesis.training_set import training_set
 
 @xr.register_dataarray_accessor("bearing")
 @xr.register_dataset_accessor("bearing")
-class BearingAccessor(Accessor):
-    """Bearing analysis of a DataArray, or of a Dataset's one variable along time."""
+class BearingAccessor(Accessor[Held]):
+    """Bearing analysis of a DataArray, or of a Dataset's one variable along time.
+
+    This is ``data.bearing``. Each method calls the function of its name with ``data`` first.
+    A type checker cannot see an accessor that is registered at run time, but it completes and
+    checks the same methods after ``BearingAccessor(data)``.
+
+    Parameters
+    ----------
+    data
+        The signals, or a result that was made from them.
+
+    See Also
+    --------
+    assign : Attaches the rates and the bearing that most methods need.
+
+    Examples
+    --------
+    >>> import xbearing as xb
+    >>> healthy = xb.tutorial.healthy_machine(windows=2)
+    >>> healthy.bearing.envelope().identical(xb.envelope(healthy))
+    True
+    >>> xb.BearingAccessor(healthy).envelope().dims
+    ('window', 'time')
+    """
 
     assign = forward(assign)
     windows = forward(windows)

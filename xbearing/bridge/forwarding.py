@@ -2,27 +2,36 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 import xarray as xr
 
 Arguments = ParamSpec("Arguments")
+Held = TypeVar("Held", bound=xr.DataArray | xr.Dataset, covariant=True)
+Result = TypeVar("Result")
 
 
-class Accessor:
+class Accessor(Generic[Held]):
     """Holds the data that its methods are called on, and nothing else."""
 
-    def __init__(self, data: xr.DataArray | xr.Dataset) -> None:
+    def __init__(self, data: Held) -> None:
         self._data = data
 
 
+# A function returns either one type for all data, or the type that it was given.
+@overload
+def forward(  # type: ignore[overload-overlap]
+    function: Callable[Concatenate[xr.DataArray | xr.Dataset, Arguments], Result],
+) -> Callable[Concatenate[Accessor[Any], Arguments], Result]: ...
+@overload
 def forward(
-    function: Callable[Concatenate[Any, Arguments], Any],
-) -> Callable[Concatenate[Accessor, Arguments], Any]:
+    function: Callable[Concatenate[xr.DataArray, Arguments], xr.DataArray],
+) -> Callable[Concatenate[Accessor[Held], Arguments], Held]: ...
+def forward(function: Callable[..., Any]) -> Callable[..., Any]:
     """Return a method that calls ``function`` on the accessor's data."""
 
     @functools.wraps(function)
-    def method(self: Accessor, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
+    def method(self: Accessor[Any], /, *args: Any, **kwargs: Any) -> Any:
         return function(self._data, *args, **kwargs)
 
     return method
