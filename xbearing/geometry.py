@@ -40,7 +40,9 @@ class Geometry:
 
     See Also
     --------
-    Geometry.from_orders, Geometry.from_catalog, Machine
+    Geometry.from_orders : For the orders on a data sheet.
+    Geometry.from_catalog : For the bearings of public data sets.
+    Machine : For several bearings.
 
     Examples
     --------

@@ -28,7 +28,8 @@ class Machine:
 
     See Also
     --------
-    Geometry, assign
+    Geometry : Describes each bearing.
+    assign : Attaches a machine to its recordings.
 
     Examples
     --------
@@ -82,6 +83,10 @@ class Machine:
         -------
         str
             A JSON object of the four arguments.
+
+        See Also
+        --------
+        from_json : Reads it back.
         """
         bearings = {
             name: {key: getattr(each, key) for key in DIMENSIONS}
@@ -103,6 +108,11 @@ class Machine:
         Returns
         -------
         Machine
+            The machine that the text describes.
+
+        See Also
+        --------
+        to_json : Writes such text.
         """
         try:
             return Machine(**json.loads(text))

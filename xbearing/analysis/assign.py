@@ -64,7 +64,8 @@ def assign(
 
     See Also
     --------
-    Geometry, Machine
+    Geometry : Describes one bearing.
+    Machine : Describes several, with their shafts and sensors.
 
     Examples
     --------

@@ -61,7 +61,8 @@ def trend(report: xr.Dataset, along: Hashable = "recorded", *, persistence: int 
 
     See Also
     --------
-    Diagnoser.diagnose, Machine
+    Diagnoser.diagnose : Makes the report.
+    Machine : Names the components.
 
     Examples
     --------

@@ -12,7 +12,26 @@ if TYPE_CHECKING:
 
 
 class PlotAccessor(Accessor):
-    """Pictures of a DataArray or a Dataset. Each kind returns its matplotlib figure."""
+    """Pictures of a DataArray or a Dataset. Each kind returns its matplotlib figure.
+
+    Parameters
+    ----------
+    data
+        A signal, or a result that was made from one.
+
+    See Also
+    --------
+    xbearing.BearingAccessor : Has this as ``plot``.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import xbearing as xb
+    >>> figure = xb.tutorial.healthy_machine(windows=2).bearing.plot.waveform()
+    >>> len(figure.axes)
+    1
+    >>> plt.close(figure)
+    """
 
     def __call__(self, **options: Any) -> "Figure":
         """Draw the kind of picture that suits the data's dimensions.
@@ -25,6 +44,12 @@ class PlotAccessor(Accessor):
         Returns
         -------
         matplotlib.figure.Figure
+            The figure of ``ax``, or else a new one.
+
+        See Also
+        --------
+        waveform : The kind for a signal.
+        spectrum : The kind for a spectrum.
         """
         dims = set(self._data.dims)
         is_report = isinstance(self._data, xr.Dataset) and "label" in self._data

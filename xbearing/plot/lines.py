@@ -54,6 +54,11 @@ def waveform(
     Returns
     -------
     matplotlib.figure.Figure
+        The figure of ``ax``, or else a new one.
+
+    See Also
+    --------
+    xbearing.envelope : Shows the impacts that a waveform hides.
     """
     source = metadata.pick(data, variable, dim)
     row, col, hue = _layout(source, row, col, hue, ax)
@@ -105,6 +110,11 @@ def spectrum(
     Returns
     -------
     matplotlib.figure.Figure
+        The figure of ``ax``, or else a new one.
+
+    See Also
+    --------
+    xbearing.fault_metrics : Measures the lines that are marked.
     """
     axis = "frequency" if "frequency" in data.dims else "order"
     if axis not in data.dims:
@@ -163,6 +173,11 @@ def compare(
     Returns
     -------
     matplotlib.figure.Figure
+        The figure of ``ax``, or else a new one.
+
+    See Also
+    --------
+    xbearing.synthesize : Makes the synthetic signals.
     """
     real, made = metadata.pick(data, variable, "time"), metadata.pick(synthetic, None, "time")
     if "component" in made.dims:

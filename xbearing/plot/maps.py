@@ -52,6 +52,11 @@ def order_map(
     Returns
     -------
     matplotlib.figure.Figure
+        The figure of ``ax``, or else a new one.
+
+    See Also
+    --------
+    xbearing.order_map : Computes the spectra over time.
     """
     if "order" not in data.dims:
         take = order_spectrum if "window" in data.dims else take_order_map
@@ -93,6 +98,11 @@ def kurtogram(
     Returns
     -------
     matplotlib.figure.Figure
+        The figure of ``ax``, or else a new one.
+
+    See Also
+    --------
+    xbearing.kurtogram : Computes the kurtogram.
     """
     if "frequency" not in data.dims:
         options = panels.options_for(take_kurtogram, style)

@@ -37,6 +37,11 @@ def trend(data: xr.DataArray | xr.Dataset, *, figsize: Size = None) -> "Figure":
     Returns
     -------
     matplotlib.figure.Figure
+        The page.
+
+    See Also
+    --------
+    xbearing.trend : Finds what the page shows.
     """
     if not isinstance(data, xr.Dataset) or not {"since", "diagnosed"} <= data.keys():
         raise InputError("This draws the Dataset from xbearing.trend.")

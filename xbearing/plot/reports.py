@@ -43,6 +43,11 @@ def diagnosis(
     Returns
     -------
     matplotlib.figure.Figure
+        The figure of ``ax``, or else a new one.
+
+    See Also
+    --------
+    xbearing.Diagnoser.diagnose : Makes the report.
     """
     if not isinstance(data, xr.Dataset) or not {"label", "probability"} <= data.keys():
         raise InputError("This draws the Dataset from Diagnoser.diagnose, predict or explain.")
@@ -107,6 +112,11 @@ def confusion(data: xr.DataArray | xr.Dataset, *, ax: Any = None, figsize: Size 
     Returns
     -------
     matplotlib.figure.Figure
+        The figure of ``ax``, or else a new one.
+
+    See Also
+    --------
+    xbearing.evaluate : Counts the labels.
     """
     counts = data.get("confusion") if isinstance(data, xr.Dataset) else data
     if counts is None or set(counts.dims) != {"fault", "candidate"}:
