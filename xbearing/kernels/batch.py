@@ -114,7 +114,7 @@ class Batch:
         """Return the rows where a mask is true."""
         if rows.all():
             return self
-        return replace(
+        part = replace(
             self,
             raw=kernels.rows.readable(self.raw[rows]),
             mean=self.mean[rows],
@@ -124,3 +124,6 @@ class Batch:
             position=self.position[rows],
             channel=self.channel[rows],
         )
+        if "_cumulative_power" in vars(self):
+            vars(part)["_cumulative_power"] = self._cumulative_power[rows]
+        return part

@@ -9,6 +9,8 @@ HARMONICS, SIDEBANDS = 5, 2
 _SLOWEST, _FASTEST, _TEETH = 0.18, 13.0, 12
 # What the strongest of the bands holds where there is only noise.
 _NOISE = 0.8
+# Slip smears a line over 2% of its order at most: over three bins and seven from these half bins.
+_WIDE, _WIDER = 300, 700
 # The score from which a comb is more than chance.
 _CLEAR = 4.0
 # Of a comb that is peeled off, a tooth keeps up to this ratio: no more than noise reaches.
@@ -70,13 +72,15 @@ def weigh(ratios: np.ndarray, counts: np.ndarray) -> None:
             for i in range(count):
                 low[i + 6] = min(values[i], real(6))
             low[count + 6 : count + 12] = 1
-            for i in range(count):
-                three = low[i + 4] + low[i + 6] + low[i + 8]
-                seven = three + low[i] + low[i + 2] + low[i + 10] + low[i + 12]
-                # Slip smears a line over 2% of its order at most.
-                wide = (three - real(3)) * real(0.65) * real(i >= 300)
-                wider = (seven - real(7)) * real(0.47) * real(i >= 700)
-                values[i] = _weigh(max(values[i], real(1) + max(wide, wider)))
+            for i in range(min(count, _WIDE)):
+                values[i] = _weigh(values[i])
+            rest, near = values[_WIDE:count], low[_WIDE:]
+            for i in range(len(rest)):
+                three = near[i + 4] + near[i + 6] + near[i + 8]
+                seven = three + near[i] + near[i + 2] + near[i + 10] + near[i + 12]
+                wider = (seven - real(7)) * (real(0.47) if i >= _WIDER - _WIDE else real(0))
+                wide = max((three - real(3)) * real(0.65), wider)
+                rest[i] = _weigh(max(rest[i], real(1) + wide))
             values[:2] = 0
             values[count:] = 0
 
@@ -96,11 +100,16 @@ def _comb(strongest: np.ndarray, spacing: float, teeth: int) -> float:
 def _best_comb(strongest: np.ndarray, count: int, low: float, high: float, most: int) -> float:
     best, found, spacing = -np.inf, low, low
     while spacing <= high:
-        teeth = min(most, max(int(count / spacing), 2))
-        score = _comb(strongest, spacing, teeth)
-        if score > best:
-            best, found = score, spacing
-        spacing += 1 / teeth
+        teeth = min(most, max(int((count - 1) / spacing), 2))
+        step = 1 / teeth
+        for i in range(min(int((high - spacing) * teeth) + 1, 16)):
+            tried = spacing + i * step
+            # Most spacings are ruled out by their first teeth.
+            if _tones(strongest, tried, 4) > 4 * _NOISE:
+                score = _comb(strongest, tried, teeth)
+                if score > best:
+                    best, found = score, tried
+        spacing += 16 * step
     return found
 
 

@@ -161,13 +161,13 @@ class TrainingInjection(Injection):
             yield from unlabelled_faults(carriers, self.defects)
 
     def __call__(self, carriers: Batch, out: dict[str, np.ndarray], **wanted: np.ndarray) -> None:
-        windows = carriers
+        windows, recorded = carriers, carriers.transform() if self.nuisances else None
         # Few windows make one batch of several replicas, where their rows follow each other.
         adjoining = out["signal"][0].flags.c_contiguous and not self.sweep
         step = max(BATCH_SAMPLES // windows.raw.size, 1) if adjoining else 1
         for first in range(0, len(wanted["replica"]), step):
             replicas = wanted["replica"][first : first + step]
-            carriers = self._carriers(windows, replicas)
+            carriers = self._carriers(windows, recorded, replicas)
             for (i, _, *swept), fault, _, model in self.variants(
                 wanted | {"replica": replicas[:1]}
             ):
@@ -202,7 +202,9 @@ class TrainingInjection(Injection):
                 add_impacts(impacts, part, signals, np.ones(len(part)), 0 * beta, signals)
                 out["signal"][rows] = signals
 
-    def _carriers(self, windows: Batch, replicas: np.ndarray) -> Batch:
+    def _carriers(
+        self, windows: Batch, recorded: "kernels.analytic.Transform | None", replicas: np.ndarray
+    ) -> Batch:
         sources = np.tile(np.arange(len(windows)), len(replicas))
         rows = replace(
             windows,
@@ -214,9 +216,8 @@ class TrainingInjection(Injection):
             position=np.column_stack([windows.position[sources], replicas.repeat(len(windows))]),
             channel=windows.channel[sources],
         )
-        if self.nuisances is None:
+        if self.nuisances is None or recorded is None:
             return replace(rows, raw=kernels.rows.readable(windows.raw[sources]))
-        recorded = windows.transform()
         return make_carriers(recorded, sources, rows, self.nuisances, self.defects, self.seed)
 
 
