@@ -15,7 +15,7 @@ EPOCHS = 5
 
 
 def tensors(healthy, seed):
-    synthetic = healthy.bearing.synthesize(FAULTS, replicas=4, seed=seed).bearing.augment(seed=seed)
+    synthetic = healthy.bearing.training_set(FAULTS, replicas=8, seed=seed)
     for spectra, labels in xb.batches(synthetic.bearing.order_spectrum(bins=BINS), 64, seed=seed):
         yield torch.from_numpy(spectra).log1p(), torch.from_numpy(labels)
 

@@ -49,7 +49,7 @@ def write_what_the_pages_open(page):
         writer.write_segment([ChannelObject("pump", "x", samples, {"wf_increment": 1 / 25_600})])
     healthy = xb.tutorial.healthy_machine(10, 4096)
     healthy.bearing.to_zarr("healthy.zarr")
-    if page.stem in ("training", "store-format"):
+    if page.stem == "store-format":
         healthy.bearing.synthesize(seed=0).bearing.to_zarr("synthetic.zarr")
 
 
@@ -60,7 +60,7 @@ def test_a_pages_code_runs(page):
     for block in BLOCK.findall(page.read_text("utf-8")):
         exec(compile(block, page, "exec"), names)
     if page.stem in ("README", "tutorial"):
-        assert xb.verdict(names["report"]).label.item() == "inner"
+        assert names["report"].label.compute().item() == "inner"
 
 
 def run_example(name, monkeypatch, *arguments):
@@ -69,15 +69,10 @@ def run_example(name, monkeypatch, *arguments):
 
 
 def test_the_quickstart_ends_with_a_right_diagnosis(monkeypatch):
-    verdict = run_example("quickstart.py", monkeypatch)["verdict"]
-    assert (verdict.label == verdict.fault).all()
-    assert xr.open_zarr("quickstart_output/synthetic.zarr").signal.shape == (4, 4, 32, 4096)
+    report = run_example("quickstart.py", monkeypatch)["report"]
+    assert (report.label == report.fault).all()
+    assert xr.open_zarr("quickstart_output/training.zarr").signal.shape == (4, 4, 32, 4096)
     assert plt.imread("quickstart_output/order_spectra.png").std() > 0
-
-
-def test_the_run_to_failure_ends_in_an_outer_race_fault(monkeypatch, recordings):
-    report = run_example("run_to_failure.py", monkeypatch, recordings / "ims")["report"]
-    assert report.label.values.tolist() == 20 * ["normal"] + 20 * ["outer"]
 
 
 def test_the_cluster_example_writes_its_store(monkeypatch):

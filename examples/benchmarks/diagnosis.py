@@ -1,4 +1,4 @@
-"""Fitting and predicting, beside the method's pipeline in plain SciPy and scikit-learn."""
+"""Training sets and diagnosis, beside plain SciPy and scikit-learn."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from timing import Case, report
 
 import xbearing as xb
-from xbearing.diagnosis.features import BANDS
+from xbearing.analysis.bands import bank
 
 EXAMPLES = 1024
 
@@ -21,31 +21,50 @@ def plain_fit(x):
     return trees.fit(spectra, np.repeat(np.arange(4), EXAMPLES))
 
 
-def plain_predict(trees, x):
-    return trees.predict_proba(plain.order_spectrum(x, 12_000, FR))
-
-
 def plain_bands(x):
-    """The least that a plain version of the default features would do: a spectrum in each band."""
-    return [plain.order_spectrum(x, 12_000, FR, tuple(band)) for band in 12_000 * BANDS]
+    """The least that a plain version of the evidence would do: a spectrum in each band."""
+    bands = bank(12_000, each=5)
+    edges = zip(bands.low, bands.high, strict=True)
+    return [plain.order_spectrum(x, 12_000, FR, (max(low, 50), high)) for low, high in edges]
 
 
 def cases():
     healthy, today = (xb.tutorial.healthy_machine(count, 4096) for count in (64, 2000))
-    trees = plain_fit(healthy.data)
-    method = {"model": xb.HannPulse(), "features": xb.SpectrumFeatures(), "nuisances": False}
-    for name, options in {"the method's pipeline": method, "default, fifteen bands": {}}.items():
-        diagnoser = xb.Diagnoser(0, examples=EXAMPLES, **options)
-        fit = partial(diagnoser.fit, healthy)
-        yield Case("fit", name, fit, partial(plain_fit, healthy.data), 4 * EXAMPLES * 4096)
-        for windows in (today, today[:1]):
-            ours, theirs = (
-                partial(fit().predict, windows),
-                partial(plain_predict, trees, windows.data),
-            )
-            yield Case("predict", f"{name}, {len(windows)} windows", ours, theirs, windows.size)
-    ours, theirs = partial(diagnoser.predict, today), partial(plain_bands, today.data)
-    yield Case("predict", "default, beside a plain spectrum in each band", ours, theirs, today.size)
+    diagnoser = xb.Diagnoser(0, examples=EXAMPLES)
+    fit = partial(diagnoser.fit, healthy, progress=False)
+    yield Case(
+        "fit",
+        "beside the method's pipeline",
+        fit,
+        partial(plain_fit, healthy.data),
+        4 * EXAMPLES * 4096,
+    )
+    files = today.assign_coords(file=("window", np.arange(len(today)) // 20))
+    for windows in (files, files[:1]):
+        name, theirs = (
+            f"{len(windows)} windows, beside each band's spectrum",
+            partial(plain_bands, windows.data),
+        )
+        yield Case("predict", name, partial(fit().predict, windows), theirs, windows.size)
+        yield Case("diagnose", name, partial(diagnoser.diagnose, windows), theirs, windows.size)
+        yield Case("band_spectra", name, windows.bearing.band_spectra, theirs, windows.size)
+    for size, fs in ((4096, 12_000), (20_000, 20_000), (64_000, 64_000)):
+        bearing = xb.tutorial.healthy_machine(1_000_000 // size, size, fs=fs).bearing
+        ours, theirs = (
+            partial(spectra_of, call) for call in (bearing.training_set, bearing.synthesize)
+        )
+        yield Case(
+            "training_set and spectra",
+            f"{size:,}, beside synthesize and spectra",
+            ours,
+            theirs,
+            32_000_000,
+            1 / 1.6,
+        )
+
+
+def spectra_of(make):
+    return make(replicas=8, seed=0).bearing.order_spectrum()
 
 
 if __name__ == "__main__":
