@@ -45,7 +45,7 @@ class Survey(Rows):
             spectra.tones,
             spectra.counts,
             steps,
-            orders.reshape(len(orders), -1),
+            orders.reshape(len(orders), -1).copy(),
             steps >= 2 * _RESOLVING_REVOLUTIONS,
         )
         kernels.evidence.weigh(evidence, spectra.counts)
