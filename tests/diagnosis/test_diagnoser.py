@@ -222,12 +222,11 @@ def test_it_clones_and_its_features_fit_in_a_pipeline(diagnoser, today):
 
 @pytest.mark.parametrize("fault", ["cage", "inner+outer", "ball+outer"])
 def test_cage_and_compound_faults_need_no_list(diagnoser, fault):
-    model = xb.Resonant((15, 20), order_error=0, slip=(0, 0.004), intermittency=(0, 0))
-    faulty = healthy_machine(12, 4096, seed=3).bearing.synthesize(fault, model, seed=0)
+    faulty = healthy_machine(12, 4096, seed=3).bearing.synthesize(fault, seed=0)
     report = diagnoser.diagnose(faulty)
     assert report.label == fault
     assert (report.probability.sel(candidate=fault.split("+")) > 0.5).all()
-    assert (diagnoser.predict(faulty).label == fault).mean() > 0.3
+    assert (diagnoser.predict(faulty).label == fault).mean() > (0.3 if "inner" in fault else 0.5)
 
 
 def test_a_listed_compound_keeps_its_spelling_and_has_a_probability(healthy):

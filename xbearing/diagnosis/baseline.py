@@ -16,6 +16,9 @@ from xbearing.diagnosis.measuring import Spectra
 WINDOW_LIMITS = np.array([3.0, 4.0, 3.0, 6.0, 10.0, 10.0, 0.0])
 RECORDING_LIMITS = np.array([6.5, 10.5, 7.0, 9.0, 15.0, 15.0, 0.0])
 SHAFT, COMB, BURSTS = 4, 5, 6
+# One knock looks much like a ball's burst, so bursts must stand this far over the healthy ones to
+# leave a ball's odds as they are. From there on, it takes the odds of defects that lack lines.
+STRONG_BURSTS = 1.6
 _MARGIN = np.array([1.1, 1.1, 1.1, 1.1, 1.5, 1.5, 1.0])
 # A short healthy record understates how much a machine varies from day to day.
 LEAST_SPREAD_DB = 1.5

@@ -7,8 +7,7 @@ import numpy as np
 from xbearing import kernels
 from xbearing.analysis.metrics import LineSearch
 from xbearing.defects import DEFECTS
-from xbearing.diagnosis.claims import PLAIN
-from xbearing.diagnosis.evidence import BALL
+from xbearing.diagnosis.evidence import BALL, PLAIN
 from xbearing.diagnosis.examining import Findings
 from xbearing.diagnosis.fitted import Setup
 from xbearing.diagnosis.windows import REASONS, State

@@ -7,9 +7,11 @@ import numpy as np
 
 from xbearing import kernels
 from xbearing.diagnosis.baseline import COMB, SHAFT
-from xbearing.diagnosis.claims import PLAIN, Claims, Judge, Votes, is_mains
-from xbearing.diagnosis.evidence import BALL, CAGE, HARMONICS, INNER, OUTER, Survey
+from xbearing.diagnosis.claims import Claims, Judge
+from xbearing.diagnosis.evidence import BALL, CAGE, HARMONICS, INNER, OUTER, PLAIN, Survey
 from xbearing.diagnosis.measuring import Rows, Spectra
+from xbearing.diagnosis.rivals import is_mains
+from xbearing.diagnosis.weighing import Votes
 
 # The stated speed may be off by this much. Within the first, the usual search finds the lines.
 _SPEED_ERROR = (0.035, 0.115)
@@ -17,7 +19,7 @@ _SPEED_ERROR = (0.035, 0.115)
 SAME_ORDER = 0.01
 _MOST_DEFECTS = 3
 # The sidebands that go with each defect's family.
-_SIDEBANDS = np.array([0, 3, 2, 0])
+_SIDEBANDS = np.array([2, 3, 2, 0])
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,11 @@ def decide(
     speed = _correct_speed(spectra, survey, claims, orders, judge, votes)
     first = _keep_strongest(claims, orders)
     order = _unexplained_order(survey, claims, judge)
-    if votes is None:
-        _add_further_defects(spectra, claims, first, speed, orders, judge)
-    else:
-        further = (votes.share >= 0.4) & (claims.score > 1.2 * PLAIN) & ~claims.named
+    _add_further_defects(spectra, claims, first, speed, orders, judge, votes)
+    if votes is not None:
+        # Two defects are named together where that many windows must have named both.
+        together = votes.share + _top(votes.share * first) - 1
+        further = (together >= 0.2) & (claims.score > 1.2 * PLAIN) & ~claims.named
         further &= first.any(axis=(1, 2), keepdims=True)
         claims.named[further], claims.probability[further] = (
             True,
@@ -71,9 +74,14 @@ def _add_further_defects(
     speed: np.ndarray,
     orders: np.ndarray,
     judge: Judge,
+    votes: Votes | None,
 ) -> None:
     """Take each named family away, and name what plainly remains."""
-    least = np.maximum(0.7 * PLAIN, 0.35 * _top(claims.score * last))
+    first = _top(claims.score * last)
+    least = np.maximum(0.9 * PLAIN, 0.35 * first)
+    if votes is not None:
+        # A recording also shows the faint marks that any fault leaves on the other parts.
+        least = np.where(first > 1.5 * PLAIN, np.maximum(1.5 * PLAIN, 0.65 * first), np.inf)
     rows = np.arange(len(last))
     for _ in range(_MOST_DEFECTS - 1):
         # What remains of a family is no stronger than it was.
@@ -90,7 +98,12 @@ def _add_further_defects(
         kernels.evidence.remove_families(
             spectra.ratios, found, spacing, _SIDEBANDS[last.any(axis=1).argmax(axis=1)]
         )
-        rest = Claims.of(Survey.of(spectra, orders[rows], speed[rows]), orders[rows], judge, None)
+        rest = Claims.of(
+            Survey.of(spectra, orders[rows], speed[rows]),
+            orders[rows],
+            judge,
+            votes and votes.take(rows),
+        )
         rest.named[:] &= (rest.score > least[rows]) & ~claims.named[rows]
         last = _keep_strongest(rest, orders[rows])
         row, bearing, defect = np.nonzero(last)

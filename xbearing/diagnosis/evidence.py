@@ -13,7 +13,9 @@ HARMONICS, SIDEBANDS = 5, 2
 OUTER, INNER, BALL, CAGE = range(len(DEFECTS))
 # How far from its nominal order each defect is searched for.
 TOLERANCE = np.array([0.04, 0.04, 0.04, 0.03])
-_CARRIED = np.array([defect.carried_by is not None for defect in DEFECTS.values()])
+# A score that no healthy bearing and no coincidence reaches: four harmonics of 13 dB.
+PLAIN = 12.0
+CARRIED = np.array([defect.carried_by is not None for defect in DEFECTS.values()])
 # From so many revolutions on, a line that lies 1% off a whole order can be told from it.
 _RESOLVING_REVOLUTIONS = 40
 
@@ -88,7 +90,7 @@ class Evidence(Rows):
         spacing = np.repeat(ratio * survey.shaft[:, np.newaxis], len(DEFECTS), axis=1)
         spacing[:, BALL] = orders[:, CAGE]
         scores, band, found, lines = kernels.evidence.find_families(
-            survey.evidence, survey.ratios, orders * steps, spacing * steps, _CARRIED, TOLERANCE
+            survey.evidence, survey.ratios, orders * steps, spacing * steps, CARRIED, TOLERANCE
         )
         return cls(scores, band, found / steps, found / steps / orders - 1, spacing, lines)
 

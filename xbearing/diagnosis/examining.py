@@ -6,11 +6,13 @@ import numpy as np
 
 from xbearing import kernels
 from xbearing.diagnosis import segments
-from xbearing.diagnosis.claims import PLAIN, Claims, Votes
+from xbearing.diagnosis.claims import Claims
 from xbearing.diagnosis.deciding import Unexplained, decide
+from xbearing.diagnosis.evidence import PLAIN
 from xbearing.diagnosis.features import matrix_of
 from xbearing.diagnosis.fitted import SPECTRUM_BINS, Model, Setup
 from xbearing.diagnosis.measuring import Rows, Spectra, pool
+from xbearing.diagnosis.weighing import Votes
 from xbearing.diagnosis.windows import ANY_ORDERS, COARSE, LONGEST_HOLD, Inspected, State, Windows
 from xbearing.errors import InputError
 

@@ -23,12 +23,36 @@ from xbearing.kernels.batch import Batch
 
 
 class Features(Protocol):
-    """Turns windows into features. A plain function will do."""
+    """Turns windows into features. A plain function will do.
+
+    See Also
+    --------
+    HarmonicFeatures, SpectrumFeatures : The package's own.
+
+    Examples
+    --------
+    >>> def heights(windows, *, invalid):
+    ...     return windows.bearing.fault_metrics(invalid=invalid).height
+    """
 
     def __call__(self, windows: xr.DataArray, *, invalid: Invalid) -> xr.DataArray:
         """Replace ``time`` by one new dimension.
 
-        Under ``invalid="mask"``, a window that cannot be used gives NaN.
+        Parameters
+        ----------
+        windows
+            In memory, along ``(window, time)``, with their rates and orders.
+        invalid
+            Under ``"mask"``, a window that cannot be used gives NaN.
+
+        Returns
+        -------
+        xarray.DataArray
+            The features of each window.
+
+        See Also
+        --------
+        Diagnoser : Takes them as ``features=``.
         """
 
 

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xbearing.bridge.internals import cpu_count
 from xbearing.defects import DEFECTS, defects_of
 from xbearing.diagnosis.blocks import BATCH_SAMPLES
-from xbearing.diagnosis.claims import shows
 from xbearing.diagnosis.evidence import Evidence, Survey, features
 from xbearing.diagnosis.features import SpectrumFeatures, matrix_of
 from xbearing.diagnosis.fitted import Model, Setup
 from xbearing.diagnosis.network import Network
+from xbearing.diagnosis.weighing import shows
 from xbearing.diagnosis.windows import Inspected, Windows
 from xbearing.errors import InputError
 from xbearing.synthesis.augment import augment
@@ -46,11 +47,10 @@ def train(
     recipe: Recipe, setup: Setup, model: Model, progress: Callable[[Iterator[Any], int], Any]
 ) -> Any:
     """Return the classifier. ``progress`` wraps an iterator of so many steps."""
-    from dask.system import CPU_COUNT
     from sklearn.base import clone
 
     jobs = list(_jobs(recipe, setup, model))
-    with ThreadPoolExecutor(min(CPU_COUNT, 16)) as threads:
+    with ThreadPoolExecutor(min(cpu_count(), 16)) as threads:
         parts = list(progress(threads.map(lambda job: job(), jobs), len(jobs)))
     rows, classes, shown = (np.concatenate(each) for each in zip(*parts, strict=True))
     if not np.isfinite(rows).all():

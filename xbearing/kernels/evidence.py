@@ -9,6 +9,8 @@ HARMONICS, SIDEBANDS = 5, 2
 _SLOWEST, _FASTEST, _TEETH = 0.18, 13.0, 12
 # What the strongest of the bands holds where there is only noise.
 _NOISE = 0.8
+# A defect that turns through the load zone has at least this share of power in its sidebands.
+_DEEP = 0.25
 # Slip smears a line over 2% of its order at most: over three bins and seven from these half bins.
 _WIDE, _WIDER = 300, 700
 # The score from which a comb is more than chance.
@@ -319,15 +321,18 @@ def sideband_scores(
     """
     scores = np.zeros((len(rows), 3))
     for i, row in enumerate(rows):
-        values = ratios[row, bands[i]]
+        values, harmonics = ratios[row, bands[i]], 0.0
         for h in range(1, HARMONICS + 1):
             scores[i, 0] += _weigh(_at(values, h * found[i]))
+            harmonics += _at(values, h * found[i]) - 1
         for spacing in np.arange(max(reach[i, 0], 5.0), min(reach[i, 1], found[i] / 2), 0.5):
-            total, kind = 0.0, 2
+            total, power, kind = 0.0, 0.0, 2
             for gap in (spacing, 2 * spacing):
+                power += _at(values, gap) - 1
                 for h in range(1, HARMONICS + 1 if gap < found[i] - 4 else 0):
                     centre = h * found[i]
                     pair = min(_at(values, centre - gap), _at(values, centre + gap))
+                    power += _at(values, centre - gap) + _at(values, centre + gap) - 2
                     # A tall line's own skirts reach this high.
                     skirt = 0.4 * _at(values, centre) / gap**2
                     total += float(_weigh(pair - skirt)) * spacing / gap
@@ -339,7 +344,8 @@ def sideband_scores(
                 for rate, most in ((own[i, 0], sidebands), (own[i, 1], 2)):
                     if abs(gap - rate * min(np.rint(gap / rate), most)) < 1 + 0.01 * gap:
                         kind = 1
-            scores[i, kind] = max(scores[i, kind], total)
+            if kind == 1 or power > _DEEP * harmonics:
+                scores[i, kind] = max(scores[i, kind], total)
     return scores
 
 

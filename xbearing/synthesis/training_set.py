@@ -36,11 +36,12 @@ from xbearing.synthesis.synthesize import (
 )
 from xbearing.synthesis.visibility import Visible
 
-# Real faults stray further from their nominal orders, are modulated more deeply, and come and go
+# Real faults stray further from their orders, are modulated more or less deeply, and come and go
 # more than Resonant's own defaults have it.
 DEFAULT_MODEL = Resonant(
     snr_db=(-8, 28),
     order_error=0.016,
+    load_zone=(0.2, 10),
     unbalance=(0, 1),
     intermittency=(0.3, 2.2),
     own_resonances=0.7,
