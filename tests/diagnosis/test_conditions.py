@@ -66,6 +66,8 @@ def test_a_fault_is_found_at_a_misstated_speed(diagnoser, today, fault, factor):
     windows = today.sel(fault=fault)
     report = diagnoser.diagnose(windows.assign_coords(fr=windows.fr * factor))
     assert report.label == fault
+    expected = diagnoser.diagnose(windows).amplitude.sel(defect=fault)
+    assert report.amplitude.sel(defect=fault) == pytest.approx(float(expected), rel=0.1)
     assert report.implied_fr == pytest.approx(29.95, rel=0.005)
 
 

@@ -48,6 +48,8 @@ def conclude(
     if len(setup.sensors) > 1:
         hearing = _find_sources(named, amplitude, found.claims.take(at), channel, note, setup)
         probability[hearing] = ~setup.parts.any(axis=1)
+    # Another bearing's fault explains a change, unless this one has a claim of its own as well.
+    explained &= probability[..., setup.candidates.index("normal")] > 0.9
     faulty, working = named.any(axis=2), usable[row]
     condition = np.select(
         [

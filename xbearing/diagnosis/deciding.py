@@ -16,7 +16,7 @@ from xbearing.diagnosis.weighing import Votes
 # The stated speed may be off by this much. Within the first, the usual search finds the lines.
 _SPEED_ERROR = (0.035, 0.115)
 # Orders that lie nearer than this cannot tell two bearings apart.
-SAME_ORDER = 0.01
+_SAME_ORDER = 0.01
 _MOST_DEFECTS = 3
 # The sidebands that go with each defect's family.
 _SIDEBANDS = np.array([2, 3, 2, 0])
@@ -33,7 +33,7 @@ class Unexplained(Rows):
 def decide(
     spectra: Spectra, orders: np.ndarray, judge: Judge, votes: Votes | None = None
 ) -> tuple[Claims, Unexplained]:
-    """Name the defects in discounted spectra, which are spoilt. ``votes`` marks recordings."""
+    """Name the defects in discounted spectra. ``votes`` marks recordings."""
     survey = Survey.of(spectra, orders)
     claims = Claims.of(survey, orders, judge, votes)
     speed = _correct_speed(spectra, survey, claims, orders, judge, votes)
@@ -45,10 +45,8 @@ def decide(
         together = votes.share + _top(votes.share * first) - 1
         further = (together >= 0.2) & (claims.score > 1.2 * PLAIN) & ~claims.named
         further &= first.any(axis=(1, 2), keepdims=True)
-        claims.named[further], claims.probability[further] = (
-            True,
-            0.5 + votes.probability[further] / 2,
-        )
+        claims.named[further] = True
+        claims.probability[further] = 0.5 + votes.probability[further] / 2
     return claims, Unexplained(speed, np.where(claims.named.any(axis=(1, 2)), np.nan, order))
 
 
@@ -60,7 +58,7 @@ def _keep_strongest(claims: Claims, orders: np.ndarray) -> np.ndarray:
     """Leave each row its strongest claim, for every bearing that has that defect's order."""
     strength = claims.strength
     best = (strength == _top(strength)) & claims.named
-    alike = np.abs(orders / (_top(orders * best) + 1e-9) - 1) < SAME_ORDER
+    alike = np.abs(orders / (_top(orders * best) + 1e-9) - 1) < _SAME_ORDER
     kept = claims.named & alike & best.any(axis=1, keepdims=True)
     claims.probability[(claims.named & ~kept).any(axis=2)] *= 0.2
     claims.named[:] = kept

@@ -135,9 +135,10 @@ def _plan(
         # A task takes whole recordings, or else part of a single one.
         if counts[-1] and (counts[-1] + needed > _BATCHES * room or (is_new and groups[-1] > 1)):
             counts.append(0)
-            groups, rows = (
-                ([*groups, 1], [*rows, 0]) if is_new else ([*groups[:-1], groups[-1] + 1], rows)
-            )
+            if is_new:
+                groups.append(0)
+                rows.append(0)
+            groups[-1] += 1
         if filled + needed > room or own_model != last_model or not counts[-1]:
             batch, filled = batch + 1, 0
         batches.append(batch)
@@ -181,10 +182,8 @@ class _Tasks:
         parts: list[tuple[int, Pooled]] = []
         edges = np.flatnonzero(np.r_[True, np.diff(batch) != 0, True]).tolist()
         for rows in map(slice, edges[:-1], edges[1:]):
-            windows, number = (
-                rows_of(samples[rows], speed[rows], orders[rows]),
-                int(model[rows.start]),
-            )
+            windows = rows_of(samples[rows], speed[rows], orders[rows])
+            number = int(model[rows.start])
             velocity = self._velocity(windows)
             pooled = pool_recordings(
                 windows, recording[rows], segment[rows], velocity, self.fitted.setup, models[number]

@@ -69,7 +69,7 @@ def examine_windows(windows: Windows, setup: Setup, model: Model) -> tuple[Findi
         seen.state[quiet] = np.where(seen.last_bit[quiet] > COARSE, State.IDLE, State.QUIET)
     elif model.is_novel is not None:
         novel, unexplained.order[:] = model.is_novel(windows, setup.fs), np.nan
-    amplitude = _amplitudes(spectra, claims, seen.orders)
+    amplitude = _amplitudes(spectra, claims, seen.orders, unexplained.speed)
     nothing = np.zeros(len(channel))
     found = seen.state, novel, glitches, nothing, seen.fr, probability, named, amplitude
     return Findings(*found, claims, unexplained), seen
@@ -165,7 +165,7 @@ def examine_recordings(pooled: Pooled, setup: Setup, model: Model) -> Findings:
         spectra.fr,
         probability,
         named,
-        _amplitudes(spectra, claims, orders),
+        _amplitudes(spectra, claims, orders, unexplained.speed),
         claims,
         unexplained,
     )
@@ -216,11 +216,13 @@ def _by_own_features(windows: Windows, state: np.ndarray, setup: Setup, model: M
     return probability
 
 
-def _amplitudes(spectra: Spectra, claims: Claims, orders: np.ndarray) -> np.ndarray:
+def _amplitudes(
+    spectra: Spectra, claims: Claims, orders: np.ndarray, speed: np.ndarray
+) -> np.ndarray:
     """Return the root of the summed squares of each defect's first lines."""
     found = np.where(claims.named | (claims.score > PLAIN / 2), claims.order, orders)
     centres = found[..., np.newaxis] * np.arange(1, _AMPLITUDE_HARMONICS + 1)
-    centres *= (spectra.steps / 2)[:, np.newaxis, np.newaxis, np.newaxis]
+    centres *= (spectra.steps * speed / 2)[:, np.newaxis, np.newaxis, np.newaxis]
     # Wide enough for a line that slip smears, or that falls between bins.
     reach = 1.5 + 0.005 * centres
     below = np.cumsum(spectra.power[:, 0], axis=1)

@@ -22,7 +22,7 @@ from xbearing.diagnosis.inputs import channel_names
 from xbearing.diagnosis.learning import Measured, generic_model
 from xbearing.diagnosis.measuring import max_order
 from xbearing.diagnosis.predicting import REFUSALS
-from xbearing.diagnosis.training import Recipe, train
+from xbearing.diagnosis.training import Recipe, features_of, train
 from xbearing.diagnosis.windows import LEAST_REVOLUTIONS, State
 from xbearing.errors import InputError, InvalidWindowError
 from xbearing.synthesis.parameters import describe
@@ -189,6 +189,10 @@ def fit_models(
                 else Measured.of(sample, setup).baseline(sample, setup)
             )
             models[name] = replace(model, classifier=train(recipe, setup, model, shown))
-            for array in (sample.windows.samples, sample.windows.speed, sample.windows.orders):
+            arrays = [*vars(sample.windows).values(), sample.recording, sample.start]
+            if setup.features is not None:
+                # Two functions may share a name.
+                arrays.append(features_of(sample.windows.take([0]), -1, 0, setup, model)[0])
+            for array in arrays:
                 digest.update(np.ascontiguousarray(array).data)
     return Fitted(setup, models, recipe.seed, digest.hexdigest())

@@ -140,8 +140,9 @@ class Inspected(Rows):
             held >= longest_hold,
             repeats >= 0.5,
         ]
-        # A coarse recorder rests at its extremes by chance.
+        # A coarse recorder rests at its extremes, or on any value, by chance.
         troubles[2] &= last_bit < COARSE
+        troubles[3] &= (last_bit < COARSE / 5) | (held >= 4 * longest_hold)
         state = np.select(troubles, [state, *range(State.IDLE, State.QUIET)], State.USABLE)
         return cls(samples, mean, std, speed, fr, orders, state, last_bit, held, glitches, kurtosis)
 
