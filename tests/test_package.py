@@ -40,6 +40,11 @@ def test_each_method_is_also_a_function(name):
     assert getattr(xb, name) is getattr(xb.BearingAccessor, name).__wrapped__
 
 
+def test_each_kind_of_plot_is_also_a_function():
+    kinds = {k: v.__wrapped__ for k, v in vars(xb.plot.PlotAccessor).items() if k[0] != "_"}
+    assert kinds == {k: getattr(xb.plot, k) for k in xb.plot.__all__ if k != "PlotAccessor"}
+
+
 def test_no_submodule_can_shadow_a_public_name():
     modules = {path.stem for path in Path(xb.__file__).parent.iterdir()}
     assert modules & {*xb.__all__} == {"plot", "tutorial"}

@@ -1,6 +1,6 @@
 """``.bearing.plot``, which forwards to a function for each kind of picture."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class PlotAccessor(Accessor):
+class PlotAccessor(Accessor[Any]):
     """Pictures of a DataArray or a Dataset. Each kind returns its matplotlib figure.
 
     Parameters
@@ -65,7 +65,7 @@ class PlotAccessor(Accessor):
             kind = self.spectrum
         else:
             kind = self.waveform
-        return cast("Figure", kind(**options))
+        return kind(**options)
 
     waveform = forward(lines.waveform)
     spectrum = forward(lines.spectrum)
