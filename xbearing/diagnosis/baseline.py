@@ -56,7 +56,7 @@ class Limits:
         """Return limits that also clear the `scores_of` healthy signals."""
         healthy = _MARGIN * np.quantile(scores, quantile, axis=0)
         # Bursts only admit a ball fault, which the classifier must then still find.
-        healthy[:, BURSTS] = np.quantile(scores[..., BURSTS], 0.8, axis=0)
+        healthy[:, BURSTS] = 0.88 * np.quantile(scores[..., BURSTS], 0.98, axis=0)
         return replace(self, scores=np.maximum(self.scores, healthy))
 
 
