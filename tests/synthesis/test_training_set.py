@@ -49,7 +49,8 @@ def test_no_two_carriers_are_alike():
 
 @pytest.mark.parametrize("model", [xb.Resonant(snr_db=(-40, 10)), xb.HannPulse(gain=0.1)])
 def test_every_fault_shows_in_the_band_as_plainly_as_it_says(model):
-    training = healthy_machine(8).bearing.training_set(examples=40, model=model, seed=0)
+    options = {"model": model, "nuisances": xb.Nuisances(second_fault=0), "seed": 0}
+    training = healthy_machine(8).bearing.training_set(examples=40, **options)
     carriers = training.signal[0] / training.beta[0]
     impacts = training.signal[1:] / training.beta[1:] - carriers.variable
 
@@ -78,7 +79,7 @@ def test_each_nuisance_has_its_effect_and_its_chance(name):
     def carriers(**chances):
         nuisances = xb.Nuisances(**NONE | chances)
         options = {"replicas": 50, "nuisances": nuisances, "seed": 0}
-        return noise(2, 4096).bearing.training_set(["normal", "outer"], **options).signal[0]
+        return noise(2, 4096).bearing.training_set(["inner", "outer"], **options).signal[0]
 
     changed = (np.abs(carriers(**{name: 0.5}) - carriers()).max("time") > 1e-4).mean()
     assert 0.3 < changed < 0.65
