@@ -68,13 +68,13 @@ class Claims(Rows):
             if votes is not None:
                 # Joined windows can have sidebands of their seams, which none has alone.
                 foreign &= votes.share[:, number] < 0.5
-            possible = ~foreign & is_possible(survey, evidence, score, limits)
+            possible = ~foreign & is_possible(survey, evidence, score, limits, ratio)
             if votes is None:
                 probability, named = in_a_window(believed, score, survey.bursts, limits, possible)
             else:
                 shown = votes.take((slice(None), number))
                 probability, named = in_a_recording(
-                    believed, score, slow_comb(survey), limits, possible, shown
+                    believed, score, slow_comb(survey, ratio), limits, possible, shown
                 )
             each.append((probability, named, foreign, score, *vars(evidence).values()))
         return cls(*(np.stack(arrays, axis=1) for arrays in zip(*each, strict=True)))

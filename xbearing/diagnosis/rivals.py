@@ -15,9 +15,12 @@ _FOREIGN_SPACINGS = (0.3, 2.2)
 
 
 def is_possible(
-    survey: Survey, evidence: Evidence, score: np.ndarray, limits: np.ndarray
+    survey: Survey, evidence: Evidence, score: np.ndarray, limits: np.ndarray, ratio: float
 ) -> np.ndarray:
-    """Tell, along ``(rows, defect)``, where no rival accounts for a defect's signs."""
+    """Tell, along ``(rows, defect)``, where no rival accounts for a defect's signs.
+
+    The bearing's shaft turns at ``ratio`` of the stated rate.
+    """
     comb = survey.comb[:, np.newaxis]
     is_comb = np.abs(comb / evidence.order - 1) < 0.02
     # A comb has more teeth than a family has harmonics, and so gives the order more precisely.
@@ -29,9 +32,9 @@ def is_possible(
 
     lined = ~_is_vanes(survey, evidence, order, score, limits)
     # A few teeth of a slow comb, or sidebands of a strong one, fall on any defect's lines.
-    slow = slow_comb(survey) * ~is_comb[:, :CAGE].any(axis=1)
+    slow = slow_comb(survey, ratio) * ~is_comb[:, :CAGE].any(axis=1)
     other = survey.comb_score * ~is_comb.any(axis=1)
-    strong = other * (other > limits[COMB]) * (np.abs(survey.comb - 1) > 0.04)
+    strong = other * (other > limits[COMB]) * (np.abs(survey.comb / ratio - 1) > 0.04)
     least = np.minimum(0.4 * np.maximum(slow, strong), 0.7 * PLAIN)[:, np.newaxis]
     possible[:, :BALL] &= lined[:, :BALL] & (score[:, :BALL] > least)
 
@@ -72,9 +75,10 @@ def _is_vanes(
     return np.asarray((whole | alone) & (score <= 0.7 * PLAIN))
 
 
-def slow_comb(survey: Survey) -> np.ndarray:
-    """Return the score of a slow comb that is not the shaft's, or 0."""
-    return np.asarray(survey.comb_score * (survey.comb < _SLOW) * (np.abs(survey.comb - 1) > 0.04))
+def slow_comb(survey: Survey, ratio: float) -> np.ndarray:
+    """Return the score of a comb that is slow beside a bearing's shaft, and not its own; or 0."""
+    order = survey.comb / ratio
+    return np.asarray(survey.comb_score * (order < _SLOW) * (np.abs(order - 1) > 0.04))
 
 
 def is_mains(rate: np.ndarray) -> np.ndarray:
