@@ -35,7 +35,7 @@ def is_possible(
     slow = slow_comb(survey, ratio) * ~is_comb[:, :CAGE].any(axis=1)
     other = survey.comb_score * ~is_comb.any(axis=1)
     strong = other * (other > limits[COMB]) * (np.abs(survey.comb / ratio - 1) > 0.04)
-    least = np.minimum(0.4 * np.maximum(slow, strong), 0.7 * PLAIN)[:, np.newaxis]
+    least = np.minimum(np.maximum(0.4 * slow, 0.6 * strong), 0.7 * PLAIN)[:, np.newaxis]
     possible[:, :BALL] &= lined[:, :BALL] & (score[:, :BALL] > least)
 
     # A ball fault marks the races and modulates at the cage rate, but keeps no other steady beat.
