@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -100,4 +99,4 @@ def _boxed(function: Callable[..., Any], *blocks: Any) -> np.ndarray:
 
 
 def _unboxed(box: np.ndarray, name: str) -> Any:
-    return getitem(box[0], name)
+    return box[0][name]

@@ -6,14 +6,12 @@ import numpy as np
 import xarray as xr
 
 from xbearing import kernels
-from xbearing.analysis.bands import USABLE_BAND
+from xbearing.analysis.bands import MIN_REVOLUTIONS, USABLE_BAND
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Job, Output, Problem, apply
 from xbearing.defects import DEFECTS
 from xbearing.kernels.batch import Batch
 
-# Lines that lie one order apart merge in a shorter window.
-_LEAST_REVOLUTIONS = 2
 _RACES = ("outer", "inner")
 _HARMONICS = 4
 # Noise gives such a power over its floor about once in 20,000 times.
@@ -21,7 +19,7 @@ _PLAIN = 10.0
 
 
 def too_few_revolutions(windows: Batch) -> Problem:
-    needed = _LEAST_REVOLUTIONS * windows.fs / windows.fr
+    needed = MIN_REVOLUTIONS * windows.fs / windows.fr
     return (
         windows.size < needed,
         lambda row: (
@@ -59,7 +57,7 @@ def _plain_faults(windows: Batch, defects: Sequence[str]) -> dict[str, np.ndarra
         return {}
     top = (_HARMONICS + 0.5) * np.max(list(orders.values()), axis=0)
     # The other checks refuse the rest.
-    usable = (windows.std > 0) & (windows.revolutions >= _LEAST_REVOLUTIONS) & (top > 1)
+    usable = (windows.std > 0) & (windows.revolutions >= MIN_REVOLUTIONS) & (top > 1)
     usable &= top * windows.fr < USABLE_BAND * windows.fs
     if not usable.any():
         return dict.fromkeys(orders, usable)
