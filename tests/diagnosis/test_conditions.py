@@ -32,6 +32,10 @@ def test_a_recorders_trouble_gets_its_condition(diagnoser, name):
         assert (report.novel == (condition != "healthy")).all()
 
 
+def test_a_coarse_recorder_is_no_trouble(diagnoser):
+    assert diagnoser.predict(noise(4096).round()).label == "normal"
+
+
 def test_glitches_hide_no_fault(diagnoser, today):
     assert diagnoser.diagnose(today[2] + 99 * (np.arange(4096) % 911 == 400)).label == "inner"
 

@@ -23,6 +23,7 @@ def test_real_faults_are_named_and_harmless_changes_are_not(recordings, rig, win
     assert figures["window"] >= window
     assert figures["recording"] >= recording
     assert figures["recording: normal"] == 1
+    assert figures["window: normal"] >= 0.98
     changes = {name: share for name, share in figures.items() if name.startswith("change")}
     assert len(changes) == 16
     assert changes.pop("change: belt") >= 0.9
