@@ -6,7 +6,7 @@ from typing import Any
 
 from xbearing.bridge.apply import even_chunks
 from xbearing.bridge.chunks import rechunked
-from xbearing.bridge.internals import overlap_internal
+from xbearing.internals import overlap_internal
 
 
 def overlapping(array: Any, axis: int, starts: Sequence[int], depth: int) -> Any:

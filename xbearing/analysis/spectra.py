@@ -16,7 +16,8 @@ from xbearing.bridge.apply import Invalid, Job, Output, apply, float_dtype
 from xbearing.bridge.metadata import Data, Signal
 from xbearing.bridge.results import label, like, provenance
 from xbearing.errors import check_choice, check_count, check_positive
-from xbearing.kernels.batch import Batch
+from xbearing.kernels.batch import ALL, Batch, Index, index_of
+from xbearing.kernels.memo import by_value
 
 Band = tuple[float, float] | Literal["auto"]
 Regrid = Literal["auto", "linear", "max"]
@@ -189,30 +190,29 @@ class Demodulation:
 
     def groups(
         self, batch: Batch, out: dict[str, np.ndarray]
-    ) -> Iterator[tuple[np.ndarray, "kernels.analytic.Transform", tuple[float, float]]]:
-        """Yield each band with a mask of the rows that use it, and their transform."""
+    ) -> Iterator[tuple[Index, "kernels.analytic.Transform", tuple[float, float]]]:
+        """Yield each band with the rows that use it, and their transform."""
         spectrum = batch.transform(whiten=self.whiten)
         if self.band != "auto":
-            yield np.ones(len(batch), bool), spectrum, self.band
+            yield ALL, spectrum, self.band
             return
         bands = kernels.kurtogram.best_bands(spectrum)
         out["band_low"][:], out["band_high"][:] = bands.T
         for low, high in np.unique(bands, axis=0).tolist():
-            rows = (bands == (low, high)).all(axis=1)
+            rows = index_of((bands == (low, high)).all(axis=1))
             yield rows, spectrum.take(rows), (low, high)
 
     def spectra(
         self, batch: Batch, max_order: np.ndarray, out: dict[str, np.ndarray]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield masks of rows, each with the bins of their envelope spectra."""
+        """Yield the numbers of some rows, each time with the bins of their envelope spectra."""
+        numbers = np.arange(len(batch))
         for in_band, spectrum, band in self.groups(batch, out):
             part = batch.take(in_band)
             for alike, _, bins in kernels.spectrum.envelope_spectra(
                 spectrum, band, part.fr, part.speed, max_order[in_band], squared=self.squared
             ):
-                rows = in_band.copy()
-                rows[in_band] = alike
-                yield rows, bins
+                yield numbers[in_band][alike], bins
 
 
 def _fill_order_spectrum(
@@ -220,11 +220,21 @@ def _fill_order_spectrum(
 ) -> None:
     """Fill ``out["spectrum"]`` and ``out["regrid"]`` for a batch."""
     grid = out["spectrum"]
-    stride = batch.revolutions * (max_order / (grid.shape[1] - 1))
-    pooled = stride > 1 if regrid == "auto" else np.full(len(batch), regrid == "max")
-    out["regrid"][:] = np.where(pooled, "max", "linear")
-    for rows, bins in method.spectra(batch, np.full(len(batch), max_order), out):
-        kernels.spectrum.regrid(np.abs(bins), np.flatnonzero(rows), stride, pooled, grid)
+    stride, pooled, out["regrid"][:], top = _cells(
+        batch.revolutions, max_order, grid.shape[1], regrid
+    )
+    for rows, bins in method.spectra(batch, top, out):
+        kernels.spectrum.regrid(np.abs(bins), rows, stride, pooled, grid)
+
+
+@by_value
+def _cells(
+    revolutions: np.ndarray, max_order: float, bins: int, regrid: Regrid
+) -> tuple[np.ndarray, ...]:
+    """Return each row's bins in a cell, whether it pools them, the name of that, and its top."""
+    stride = revolutions * (max_order / (bins - 1))
+    pooled = stride > 1 if regrid == "auto" else np.full(len(stride), regrid == "max")
+    return stride, pooled, np.where(pooled, "max", "linear"), np.full(len(stride), max_order)
 
 
 def _fill_envelope(method: Demodulation, batch: Batch, out: dict[str, np.ndarray]) -> None:

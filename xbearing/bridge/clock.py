@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from xbearing.errors import MetadataError
+from xbearing.internals import in_memory
 
 SECONDS_PER_UNIT = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -45,8 +46,15 @@ def counts_samples(time: xr.Variable) -> bool:
     """Tell whether a coordinate merely numbers the samples."""
     if time.dtype.kind not in "iuf" or "units" in time.attrs:
         return False
-    first, last = time[[0, -1]].values.tolist()
+    first, last = ends(time).tolist()
     return bool(last - first == time.size - 1)
+
+
+def ends(time: xr.Variable) -> Any:
+    """Return the first and the last time, and compute no other."""
+    if time.dtype.kind in "mM":
+        return time[[0, -1]].to_index()
+    return time.values[[0, -1]] if in_memory(time) else time[[0, -1]].values
 
 
 def fit_rate(times: Any, subject: str, remedy: str) -> tuple[float, float]:

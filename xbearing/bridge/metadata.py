@@ -13,6 +13,7 @@ import xarray as xr
 from xbearing.bridge import clock
 from xbearing.errors import InputError, MetadataError, check_positive
 from xbearing.geometry import ORDERS, Geometry, as_geometry
+from xbearing.internals import in_memory
 from xbearing.machine import Machine
 
 Data = TypeVar("Data", xr.DataArray, xr.Dataset)
@@ -221,14 +222,21 @@ def own_channels(signal: Signal | xr.DataArray, machine: Machine) -> list[int | 
     return [nearest.get(name) for name in machine.bearings]
 
 
+def is_lazy(value: xr.Variable) -> bool:
+    """Tell whether Dask holds a variable, in a fraction of the time that ``chunks`` takes."""
+    return not in_memory(value) and value.chunks is not None
+
+
 def compact(value: xr.Variable) -> xr.Variable:
     """Drop the dimensions along which an in-memory variable is only a broadcast view."""
-    if value.ndim == 0 or value.chunks is not None:
+    if value.ndim == 0 or is_lazy(value):
         return value
     array = value.values
+    if all(array.strides):
+        return value
     index = tuple(slice(None) if stride else 0 for stride in array.strides)
     dims = [dim for dim, stride in zip(value.dims, array.strides, strict=True) if stride]
-    return value if len(dims) == value.ndim else xr.Variable(dims, array[index])
+    return xr.Variable(dims, array[(*index, ...)])
 
 
 def _describe(source: xr.DataArray) -> str:
@@ -316,9 +324,7 @@ def _rate_of(time: xr.Variable | None, name: str) -> float:
 def _check_time(time: xr.Variable, fs: float, name: str) -> None:
     if time.size < 2 or time.dtype.kind not in "iufmM" or clock.counts_samples(time):
         return
-    ends = time[[0, -1]]
-    times = ends.to_index() if time.dtype.kind in "mM" else ends.values
-    span = float(clock.seconds(times, unit=clock.unit_of(ends) or 1.0)[1])
+    span = float(clock.seconds(clock.ends(time), unit=clock.unit_of(time) or 1.0)[1])
     steps = time.size - 1
     # The slack admits rounded time stamps and a rate that is quoted to four figures.
     if not abs(span * fs - steps) <= 0.5 + 2e-4 * steps:

@@ -1,18 +1,21 @@
 """Label the arrays that a call computed: coordinates, provenance and the caller's own type."""
 
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xbearing.bridge.metadata import ATTRS, CONSUMED_ATTRS, Data, Signal, compact
+from xbearing.bridge.metadata import ATTRS, CONSUMED_ATTRS, Data, Signal, compact, is_lazy
+from xbearing.internals import unchecked_array
 from xbearing.version import __version__
 
 # Past this many samples a time index is computed on demand: a stored one would take over 0.5 GB.
 MAX_STORED_TIMES = 2**26
-_RESULT = "<result>"
+# A broadcast view of more values becomes lazy. A smaller one is not worth a task for each chunk.
+_MOST_FILLED = 2**18
 TIME_ATTRS = {"long_name": "time", "units": "s"}
 WINDOW_SIZE_ATTRS = {"long_name": "samples in a window"}
 
@@ -55,50 +58,48 @@ def label(
     A result without the samples' dimension records their number as ``window_size``.
     ``time`` replaces the sample times, and with them every coordinate along them. ``fr`` and the
     orders are laid along ``window``, so that ``concat`` keeps each window's own. Coordinates in
-    memory stay there, where xarray can select and group by them; the others are chunked like
-    ``result``, so that xarray can write them without filling a broadcast view.
+    memory stay there, where xarray can select and group by them; lazy ones and large views are
+    chunked like ``result``.
     """
     source, new = signal.source, dict(coords or {})
     kept = set(result.dims) - ({signal.dim} if time is not None else set())
     variables = {key: value for key, value in signal.coords.items() if kept >= set(value.dims)}
     indexes = {k: v for k, v in source.xindexes.items() if k in variables and k not in new}
+    if time is not None:
+        variables.update(time.variables)
+        indexes.update(time.xindexes)
+    variables = {key: _writable(value) for key, value in variables.items()}
     if signal.dim in result.dims:
         variables.pop("window_size", None)
     else:
         variables["window_size"] = xr.Variable((), signal.size, WINDOW_SIZE_ATTRS)
-    if time is not None:
-        variables.update(time.variables)
-        indexes.update(time.xindexes)
 
-    metadata = {"fs": xr.Variable((), signal.fs)}
-    for key in ATTRS:
+    for key, meaning in ATTRS.items():
         value = new.pop(key, signal.values.get(key))
         if value is not None:
             if signal.dim in value.dims and signal.dim not in result.dims:
                 value = value.mean([signal.dim], skipna=False)
-            metadata[key] = _along_window(value, result)
-    for key, value in metadata.items():
-        variables[key] = xr.Variable(value.dims, value.data, ATTRS[key])
+            value = _along_window(value, result)
+            variables[key] = xr.Variable(value.dims, value.data, meaning)
+        elif key == "fs":
+            variables[key] = xr.Variable((), signal.fs, meaning)
 
     for key, value in new.items():
         if value.dims == (key,):
-            indexed = xr.Coordinates({key: value})
-            variables.update(indexed.variables)
-            indexes.update(indexed.xindexes)
-        else:
-            variables[key] = value
-    if chunks := result.chunksizes:
+            indexes[key] = _index(key, value)
+            value = indexes[key].create_variables({key: value})[key]
+        variables[key] = _writable(value)
+        if not set(value.dims) <= set(result.dims):
+            del variables[key]
+    if is_lazy(result):
         variables |= {
-            key: chunked_like(value, chunks)
+            key: chunked_like(value, result.chunksizes)
             for key, value in variables.items()
-            if key not in indexes and (value.chunks or _is_view(value))
+            if key not in indexes and (is_lazy(value) or _is_large_view(value))
         }
-    variables = {key: _writable(value) for key, value in variables.items()}
-    # By way of a Dataset, because a DataArray would copy every coordinate, the times included.
-    labelled = xr.Dataset({_RESULT: result}, xr.Coordinates(variables, indexes))[_RESULT]
-    labelled.name, labelled.attrs = source.name if name is None else name, dict(attrs)
-    labelled.encoding = label_encoding(result)
-    return labelled
+    result = xr.Variable(result.dims, result, attrs, label_encoding(result))
+    indexes = {key: index for key, index in indexes.items() if key in variables}
+    return unchecked_array(result, variables, indexes, source.name if name is None else name)
 
 
 def label_all(
@@ -132,7 +133,7 @@ def is_text(value: xr.Variable) -> bool:
     """Tell whether a variable holds strings, without computing it."""
     if value.dtype != object:
         return bool(value.dtype.kind == "U")
-    if value.chunks is not None:
+    if is_lazy(value):
         return isinstance(value.encoding.get("dtype"), np.dtypes.StringDType)
     return bool(pd.api.types.infer_dtype(value.values.ravel(), skipna=False) == "string")
 
@@ -164,19 +165,29 @@ def _along_window(value: xr.Variable, result: xr.Variable) -> xr.Variable:
     return cast(xr.Variable, value.set_dims(sizes))
 
 
-def _is_view(value: xr.Variable) -> bool:
-    """Tell whether a variable is a broadcast view of fewer numbers."""
+def _index(name: Hashable, value: xr.Variable) -> xr.Index:
+    if value.dtype.kind in "iufU" and value.nbytes < 2**14:
+        return _small_index(name, value.values.tobytes(), value.dtype)
+    return xr.Coordinates({name: value}).xindexes[name]
+
+
+@lru_cache(maxsize=64)
+def _small_index(name: Hashable, values: bytes, dtype: np.dtype) -> xr.Index:
+    """Return an index that results share: pandas takes as long to make one as a short job."""
+    return xr.Coordinates({name: np.frombuffer(values, dtype)}).xindexes[name]
+
+
+def _is_large_view(value: xr.Variable) -> bool:
+    """Tell whether a variable is a broadcast view that would be costly to fill."""
     numeric = isinstance(value.dtype, np.dtype) and value.dtype.kind in "iuf"
-    return numeric and compact(value).size < value.size
+    return numeric and value.size > _MOST_FILLED and compact(value).size < value.size
 
 
 def _writable(value: xr.Variable) -> xr.Variable:
-    # Chunks and codecs of the store that a coordinate came from do not suit the next one.
+    """Return a copy without the chunks and codecs of its last store, which suit no other."""
     encoding = {k: v for k, v in value.encoding.items() if k in ("units", "calendar")}
-    encoding |= label_encoding(value)
-    if encoding or value.encoding:
-        value = value.copy(deep=False)
-        value.encoding = encoding
+    value = value.copy(deep=False)
+    value.encoding = encoding | label_encoding(value)
     return value
 
 

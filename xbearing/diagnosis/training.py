@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xbearing.bridge.internals import cpu_count
 from xbearing.defects import DEFECTS, defects_of
 from xbearing.diagnosis.blocks import BATCH_SAMPLES
 from xbearing.diagnosis.evidence import Evidence, Survey, features
@@ -20,6 +19,7 @@ from xbearing.diagnosis.network import Network
 from xbearing.diagnosis.weighing import shows
 from xbearing.diagnosis.windows import Inspected, Windows
 from xbearing.errors import InputError
+from xbearing.internals import cpu_count
 from xbearing.synthesis.augment import augment
 from xbearing.synthesis.model import FaultModel
 from xbearing.synthesis.nuisances import Nuisances

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
+from xbearing.kernels.batch import Index
 from xbearing.kernels.fourier import ifft, rfft
 from xbearing.kernels.jit import jit
 from xbearing.kernels.rows import detrend
@@ -24,9 +25,9 @@ class Transform:
     length: int
     fs: float
 
-    def take(self, rows: np.ndarray) -> "Transform":
-        """Return the rows where a mask is true."""
-        return self if rows.all() else Transform(self.bins[rows], self.size, self.length, self.fs)
+    def take(self, rows: Index) -> "Transform":
+        """Return some of the rows."""
+        return Transform(self.bins[rows], self.size, self.length, self.fs)
 
 
 def transform(

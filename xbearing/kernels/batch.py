@@ -9,6 +9,15 @@ import numpy as np
 
 from xbearing import kernels
 
+# Some rows of a batch: a mask or their numbers, or for all of them a slice, which copies nothing.
+Index = np.ndarray | slice
+ALL = slice(None)
+
+
+def index_of(mask: np.ndarray) -> Index:
+    """Return the quickest index for the rows where a mask is true."""
+    return ALL if mask.all() else mask
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -110,9 +119,9 @@ class Batch:
     def _cumulative_power(self) -> np.ndarray:
         return kernels.analytic.cumulative_power(self.transform())
 
-    def take(self, rows: np.ndarray) -> Self:
-        """Return the rows where a mask is true."""
-        if rows.all():
+    def take(self, rows: Index) -> Self:
+        """Return the rows where a mask is true, or those with some rising numbers."""
+        if isinstance(rows, slice) or len(self.std[rows]) == len(self):
             return self
         part = replace(
             self,

@@ -12,9 +12,9 @@ import pandas as pd
 import xarray as xr
 
 from xbearing.bridge.apply.lost import LOST_FILL
-from xbearing.bridge.internals import encoded_for_zarr
 from xbearing.bridge.results import is_text
 from xbearing.errors import InputError
+from xbearing.internals import encoded_for_zarr
 from xbearing.store.arrays import Document, arrays_of
 from xbearing.version import __version__
 

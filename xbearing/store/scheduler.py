@@ -5,7 +5,7 @@ from typing import Any
 
 from dask.callbacks import Callback
 
-from xbearing.bridge.internals import array_scheduler
+from xbearing.internals import array_scheduler
 
 
 def compute(graph: dict[Any, Any], keys: list[Any], on_result: Callable[[], object]) -> list[Any]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import xarray as xr
 
-from xbearing.bridge.internals import await_in_zarr, zarr_arrays
 from xbearing.errors import InputError
+from xbearing.internals import await_in_zarr, zarr_arrays
 from xbearing.store.arrays import Document, keys_of
 from xbearing.store.folder import Folder
 from xbearing.store.journal import ROOT, WORK, seal_key

@@ -24,7 +24,7 @@ from xbearing.bridge.apply import OWN_TASK
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.bridge.apply.places import Places, with_places
 from xbearing.bridge.chunks import Grid
-from xbearing.bridge.internals import graph_of, inputs_of
+from xbearing.internals import graph_of, inputs_of
 from xbearing.store.arrays import Array, Index, Region, arrays_of, as_numbers
 from xbearing.store.compare import same_values
 from xbearing.store.folder import Folder

@@ -10,8 +10,8 @@ import xarray as xr
 
 from xbearing.bridge import metadata
 from xbearing.bridge.apply.lost import refuse_lost
-from xbearing.bridge.internals import array_scheduler, graph_of, in_memory
 from xbearing.errors import InputError, check_count
+from xbearing.internals import array_scheduler, graph_of, in_memory
 from xbearing.store import refuse_damaged
 from xbearing.synthesis.draws import resolve_seed
 from xbearing.synthesis.synthesize import DEFAULT_FAULTS

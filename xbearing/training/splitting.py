@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xbearing.bridge.internals import in_memory
 from xbearing.bridge.metadata import Data
 from xbearing.errors import InputError, check_count, check_number
+from xbearing.internals import in_memory
 from xbearing.store import refuse_damaged
 from xbearing.synthesis.draws import resolve_seed
 

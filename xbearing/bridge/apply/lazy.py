@@ -12,8 +12,8 @@ import xarray as xr
 from xbearing.bridge.apply.job import OWN_TASK
 from xbearing.bridge.apply.places import Places, places_input, run_placed
 from xbearing.bridge.apply.task import Task
-from xbearing.bridge.internals import chunk_slices
 from xbearing.bridge.results import chunked_like
+from xbearing.internals import chunk_slices
 
 TASK_BYTES = 2**26
 

@@ -15,7 +15,7 @@ import xarray as xr
 
 from xbearing.bridge.apply.job import OWN_TASK
 from xbearing.bridge.apply.task import Task
-from xbearing.bridge.internals import as_tasks, dependents_in
+from xbearing.internals import as_tasks, dependents_in
 
 # Together, these say which window a row is.
 WINDOW_LABELS = ("file", "record", "start")

@@ -1,5 +1,7 @@
 """Run a job over a labelled signal."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
@@ -7,10 +9,12 @@ from xbearing.bridge.apply.job import Invalid, Job, Output
 from xbearing.bridge.apply.lazy import run_lazily
 from xbearing.bridge.apply.places import WINDOW_LABELS
 from xbearing.bridge.apply.task import Task
-from xbearing.bridge.metadata import Signal, compact
+from xbearing.bridge.metadata import Signal, compact, is_lazy
 from xbearing.errors import InputError, check_choice
 
 VALID_ATTRS = {"long_name": "the window could be used"}
+# Among Dask's threads, time in Python counts for more than the cache: the others wait for it.
+_SHARED_BATCH = 2**21
 
 
 def apply(job: Job, signal: Signal, invalid: Invalid) -> dict[str, xr.Variable]:
@@ -33,9 +37,11 @@ def apply(job: Job, signal: Signal, invalid: Invalid) -> dict[str, xr.Variable]:
     if "file" in signal.coords and signal.dim not in signal.coords["file"].dims:
         values["file"] = signal.coords["file"]
     value_dims = {name: value.dims for name, value in values.items()}
+    if lazy := is_lazy(source):
+        job = replace(job, batch_samples=max(job.batch_samples, _SHARED_BATCH))
     task = Task(job, outputs, signal.name, dims, signal.dim, signal.fs, value_dims)
     samples = source if source.dims[-1] == signal.dim else source.transpose(*dims, signal.dim)
-    if source.chunks is None:
+    if not lazy:
         indices = [np.arange(size) for size in (*job.variants.values(), *samples.shape[:-1])]
         arrays = task(samples.values, [value.values for value in values.values()], indices)
     else:

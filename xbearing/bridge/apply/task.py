@@ -13,6 +13,7 @@ from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.errors import InvalidWindowError
 from xbearing.geometry import MAX_CAGE_ORDER
 from xbearing.kernels.batch import Batch
+from xbearing.kernels.memo import by_value
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Task:
             batch = Batch(part, mean, std, dtype, self.fs, known, speed, *place)
             out = {name: result[(*every, rows)] for name, result in results.items()}
             valid = out.pop("valid", None)
-            problems = [problem for problem in self._problems(batch) if problem[0].any()]
+            problems = [each for each in self._problems(batch) if np.count_nonzero(each[0])]
             if not problems:
                 if valid is not None:
                     valid[...] = True
@@ -106,20 +107,11 @@ class Task:
         return value[tuple(slice(None) if dim in dims else None for dim in wanted)]
 
     def _problems(self, batch: Batch) -> Iterator[Problem]:
-        # One look at all rows, which are nearly always sound. NaN fails either comparison.
-        limits = [MAX_CAGE_ORDER if name == "ftf" else np.inf for name in ("std", *batch.values)]
-        table = np.array([batch.std, *batch.values.values()]).T
-        possible = (table > 0) & (table < limits)
-        if not possible.all():
+        # NaN fails either comparison.
+        if np.count_nonzero((batch.std > 0) & (batch.std < np.inf)) < len(batch):
             yield ~np.isfinite(batch.std), lambda _: "holds NaN or infinity. Fill or drop the gap"
             yield batch.std == 0, lambda _: "is flat. Check the sensor and the channel"
-            for name, good in zip(batch.values, possible.T[1:], strict=True):
-                message = (
-                    "has a shaft that is stopped, or whose rate is unknown. Select the running part"
-                    if name == "fr"
-                    else f"has a {name} that no bearing has. Assign orders, not frequencies in Hz"
-                )
-                yield ~good, message.format
+        yield from _impossible(tuple(batch.values), *batch.values.values())
         if self.job.check is not None:
             # Rows that are already refused may divide by zero in the job's own checks.
             with np.errstate(all="ignore"):
@@ -148,6 +140,22 @@ class Task:
         return InvalidWindowError(
             f"{self.name}{place} {problem}, or pass invalid='mask' to get NaN for such windows."
         )
+
+
+@by_value
+def _impossible(names: tuple[str, ...], *columns: np.ndarray) -> list[Problem]:
+    """Find the rows with a shaft rate or an order that no machine has."""
+    problems: list[Problem] = []
+    for name, values in zip(names, columns, strict=True):
+        good = (values > 0) & (values < (MAX_CAGE_ORDER if name == "ftf" else np.inf))
+        message = (
+            "has a shaft that is stopped, or whose rate is unknown. Select the running part"
+            if name == "fr"
+            else f"has a {name} that no bearing has. Assign orders, not frequencies in Hz"
+        )
+        if not good.all():
+            problems.append((~good, message.format))
+    return problems
 
 
 class _Rows:

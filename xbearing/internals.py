@@ -1,11 +1,51 @@
-"""Every name of xarray, Dask or Zarr that is used here and that they do not promise to keep."""
+"""Every name used here that xarray, Dask, Zarr or Numba does not promise to keep."""
 
-from collections.abc import Awaitable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import xarray as xr
 
 Result = TypeVar("Result")
+
+# Numba's options for a function that no C code will call back, which compiles sooner.
+NO_CALLBACK = {"no_cfunc_wrapper": True}
+
+
+def on_new_signature(
+    kernel: Any, make: Callable[[Callable[[], Any], Callable[..., Any]], Any]
+) -> None:
+    """Have ``make(cached, adopt)`` supply each new signature of a kernel, through one of the two.
+
+    ``cached()`` loads it, or compiles and saves it. ``adopt(other)`` has another kernel compile it.
+    """
+    compile_or_load = kernel.compile
+
+    def compile_signature(signature: Any) -> Any:
+        def adopt(other: Any) -> Any:
+            other.compile(signature)
+            (result,) = other.overloads.values()
+            if (types := tuple(result.signature.args)) not in kernel.overloads:
+                kernel.add_overload(result)
+            return kernel.overloads[types].entry_point
+
+        return make(lambda: compile_or_load(signature), adopt)
+
+    kernel.compile = compile_signature
+
+
+def cache_folder(kernel: Any) -> str:
+    """Return where Numba keeps a kernel's compiled code."""
+    return str(kernel.stats.cache_path)
+
+
+def unchecked_array(
+    variable: xr.Variable,
+    coords: dict[Hashable, xr.Variable],
+    indexes: dict[Hashable, xr.Index],
+    name: Hashable,
+) -> xr.DataArray:
+    """Return a DataArray of parts that fit. Aligning and copying them would outlast a short job."""
+    return xr.DataArray(variable, coords, name=name, indexes=indexes, fastpath=True)
 
 
 def in_memory(variable: xr.Variable) -> bool:
