@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from xbearing.bridge import metadata
-from xbearing.bridge.apply import TASK_BYTES, VALID_ATTRS, Invalid, Output
+from xbearing.bridge.apply import TASK_BYTES, VALID_ATTRS, Invalid, Output, joined
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.diagnosis import blocks
 from xbearing.diagnosis.concluding import conclude, evidence_of
@@ -57,11 +57,13 @@ def predict(
 
 
 def _counts(samples: Any) -> list[int]:
-    """Return the windows of each task: those of a chunk, as far as a task's bytes allow."""
+    """Return the windows of each task: whole chunks, as far as a task's bytes allow."""
     if isinstance(samples, np.ndarray):
         return [len(samples)]
-    most = max(TASK_BYTES * len(samples) // samples.nbytes, 1)
-    return [min(most, size - first) for size in samples.chunks[0] for first in range(0, size, most)]
+    most, chunks = max(TASK_BYTES * len(samples) // samples.nbytes, 1), samples.chunks[0]
+    step = joined(len(chunks), blocks.BATCH_SAMPLES // (samples.size // len(samples) * max(chunks)))
+    sizes = (sum(chunks[first : first + step]) for first in range(0, len(chunks), step))
+    return [min(most, size - first) for size in sizes for first in range(0, size, most)]
 
 
 def refusal(name: str, sizes: Mapping[Hashable, int], number: int, file: str, state: int) -> str:

@@ -80,11 +80,22 @@ def cumulative_power(spectrum: Transform, cells: int = 256) -> np.ndarray:
 
 def power_between(shares: np.ndarray, fs: float, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Return each row's power between ``(rows, n)`` frequencies in Hz, from `cumulative_power`."""
-    cells = (shares.shape[1] - 1) * 2 / fs
-    first = np.clip(np.floor(low * cells), 0, shares.shape[1] - 2).astype(int)
-    stop = np.clip(np.ceil(high * cells), first + 1, shares.shape[1] - 1).astype(int)
-    rows = np.arange(len(shares))[:, np.newaxis]
-    return np.asarray(shares[rows, stop] - shares[rows, first])
+    edges = np.empty((2, len(shares), np.shape(low)[-1]))
+    edges[0], edges[1] = low, high
+    edges *= (shares.shape[1] - 1) * 2 / fs
+    _between(shares, edges[0], edges[1])
+    return np.asarray(edges[0])
+
+
+@jit
+def _between(shares: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    """Replace ``low`` by the power in the whole cells that reach from it to ``high``."""
+    last = shares.shape[1] - 1
+    for row in range(len(shares)):
+        for band in range(low.shape[1]):
+            first = min(max(math.floor(low[row, band]), 0), last - 1)
+            stop = min(max(math.ceil(high[row, band]), first + 1), last)
+            low[row, band] = shares[row, stop] - shares[row, first]
 
 
 @jit

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from xbearing.kernels.jit import inline, jit
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
+_RUN = 512
 
 
 @lru_cache(maxsize=4096)
@@ -37,38 +38,49 @@ def _mix(state: np.uint64) -> np.uint64:
 @jit
 def row_keys(key: np.uint64, position: np.ndarray) -> np.ndarray:
     """Return a key for each row of indices."""
-    keys = np.full(len(position), key)
+    keys = np.empty(len(position), np.uint64)
     for row in range(len(position)):
-        for index in position[row]:
-            keys[row] = _mix(keys[row] + _STEP * np.uint64(index + 1))
+        keys[row] = key
+        for column in range(position.shape[1]):
+            keys[row] = _word(keys[row], position[row, column])
     return keys
 
 
+@inline
+def _word(state: np.uint64, number: int) -> np.uint64:
+    return _mix(state + _STEP * np.uint64(number + 1))
+
+
 @jit
-def words(keys: np.ndarray, stream: np.uint64, count: int) -> np.ndarray:
-    """Return the first ``count`` 64-bit words of a stream, for each key."""
-    out = np.empty((len(keys), count), np.uint64)
+def uniform(keys: np.ndarray, stream: np.uint64, low: float, span: float, out: np.ndarray) -> None:
+    """Fill each key's row with the first values of a stream, from ``low`` over a ``span``."""
     for row in range(len(keys)):
         state = _mix(keys[row] ^ stream)
-        for i in range(count):
-            out[row, i] = _mix(state + _STEP * np.uint64(i + 1))
-    return out
-
-
-def uniform(keys: np.ndarray, stream: np.uint64, count: int) -> np.ndarray:
-    """Return ``(rows, count)`` values from 0 up to 1."""
-    return np.asarray((words(keys, stream, count) >> 11) * 2.0**-53)
-
-
-def normal(keys: np.ndarray, stream: np.uint64, count: int) -> np.ndarray:
-    """Return ``(rows, count)`` standard normal values, in float32."""
-    return _look_up(words(keys, stream, -(-count // 4)).view(np.uint16), quantiles(), count)
+        for i in range(out.shape[1]):
+            out[row, i] = low + span * ((_word(state, i) >> np.uint64(11)) * 2.0**-53)
 
 
 @jit
-def _look_up(indices: np.ndarray, table: np.ndarray, count: int) -> np.ndarray:
-    out = np.empty((len(indices), count), table.dtype)
-    for row in range(len(indices)):
-        for i in range(count):
-            out[row, i] = table[indices[row, i]]
-    return out
+def normal(
+    keys: np.ndarray,
+    stream: np.uint64,
+    earlier: np.uint64,
+    before: int,
+    table: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill rows with `quantiles`: a stream from ``before`` on, and an ``earlier`` one backwards."""
+    count, words = out.shape[1] - before, np.empty(_RUN, np.uint64)
+    for row in range(len(keys)):
+        state, values = _mix(keys[row] ^ earlier), out[row]
+        for i in range(before):
+            values[before - 1 - i] = table[np.uint16(_word(state, i // 4) >> np.uint64(i % 4 * 16))]
+        state = _mix(keys[row] ^ stream)
+        # Each word gives four values.
+        for first in range(0, count, 4 * _RUN):
+            length = min(count - first, 4 * _RUN)
+            for i in range((length + 3) // 4):
+                words[i] = _word(state, first // 4 + i)
+            quarters, start = words.view(np.uint16), np.uint64(before + first)
+            for i in range(np.uint64(length)):
+                values[start + i] = table[quarters[i]]

@@ -40,49 +40,49 @@ def damped_pulses(
     """
     turn = 2 * np.pi * frequency
     decay = damping * turn
-    lengths = np.where(energy > 0, -math.log(10 * RINGING_FLOOR) / decay + 2, 0).astype(np.int64)
-    pulses = np.zeros((len(frequency), max(lengths.max(), 1)), dtype)
-    radius = np.exp(-decay)
-    first = np.sqrt(4 * decay * energy) * radius * np.sin(turn)
-    _ring(first, 2 * radius * np.cos(turn), -(radius**2), lengths, pulses)
-    return pulses, lengths.max(axis=1)
+    lengths = ((2 - math.log(10 * RINGING_FLOOR) / decay) * (energy > 0)).astype(np.int64)
+    longest = lengths.max(axis=1)
+    pulses = np.zeros((len(frequency), max(longest.max(), 1)), dtype)
+    _ring(turn, decay, energy, lengths, pulses)
+    return pulses, longest
 
 
 @jit
 def _ring(
-    first: np.ndarray, a: np.ndarray, b: np.ndarray, lengths: np.ndarray, pulses: np.ndarray
+    turn: np.ndarray, decay: np.ndarray, energy: np.ndarray, lengths: np.ndarray, pulses: np.ndarray
 ) -> None:
     for row in range(len(pulses)):
-        for mode in range(first.shape[1]):
-            out, previous, current = pulses[row], 0.0, first[row, mode]
-            near, far = a[row, mode], b[row, mode]
+        for mode in range(turn.shape[1]):
+            angle, radius = turn[row, mode], math.exp(-decay[row, mode])
+            near, far, previous = 2 * radius * math.cos(angle), -radius * radius, 0.0
+            current = math.sqrt(4 * decay[row, mode] * energy[row, mode]) * radius * math.sin(angle)
             for i in range(1, lengths[row, mode]):
-                out[i] += current
+                pulses[row, i] += current
                 previous, current = current, near * current + far * previous
 
 
 @jit
-def wrapped_radians(cycles: np.ndarray, rate: np.ndarray, phase: np.ndarray) -> np.ndarray:
-    """Return each row's ``cycles * rate + phase`` as float32 radians within half a turn of 0."""
-    radians = np.empty(cycles.shape, np.float32)
+def wrap(cycles: np.ndarray, rate: np.ndarray, phase: np.ndarray, radians: np.ndarray) -> None:
+    """Write each row's ``cycles * rate + phase`` as radians within half a turn of 0."""
     for row in range(len(cycles)):
-        values, out, factor, shift = cycles[row], radians[row], rate[row], phase[row]
-        for i in range(len(out)):
-            turns = values[i] * factor + shift
-            out[i] = 2 * np.pi * (turns - np.rint(turns))
-    return radians
+        factor, shift = rate[row], phase[row]
+        for i in range(cycles.shape[1]):
+            turns = cycles[row, i] * factor + shift
+            radians[row, i] = 2 * np.pi * (turns - np.rint(turns))
 
 
 @jit
-def cosine_series(cosine: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """Return the sum of ``coefficients[k] * cos(k x)``, given ``cos(x)``."""
-    x, real = cosine.ravel(), cosine.dtype.type
-    total, previous, current = np.zeros_like(x), x.copy(), np.ones_like(x)
-    for coefficient in coefficients:
-        for i in range(len(x)):
-            total[i] += real(coefficient) * current[i]
-            previous[i], current[i] = current[i], real(2) * x[i] * current[i] - previous[i]
-    return total.reshape(cosine.shape)
+def modulate(heights: np.ndarray, cosine: np.ndarray, coefficients: tuple[float, ...]) -> None:
+    """Multiply ``heights`` by the sum of ``coefficients[k] * cos(k x)``, given ``cos(x)``."""
+    real = cosine.dtype.type
+    for row in range(len(heights)):
+        for i in range(heights.shape[1]):
+            x = cosine[row, i]
+            total, previous, current = real(0), x, real(1)
+            for k in range(len(coefficients)):
+                total += real(coefficients[k]) * current
+                previous, current = current, real(2) * x * current - previous
+            heights[row, i] *= total
 
 
 @jit

@@ -34,7 +34,7 @@ def jit(function: Function) -> Function:
     try:
         kernel = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No directory is writable.
-        return cast(Function, uncached(function))
+        return uncached(function)
 
     def compile_alone(cached: Callable[[], Any], adopt: Callable[..., Any]) -> Any:
         # Workers that save two signatures at once could file one's code under the other's name.

@@ -8,8 +8,6 @@ from xbearing.kernels.jit import inline, jit
 
 # Pulses are padded to whole vectors, which spares the inner loops their remainders.
 _VECTOR = 32
-# The carrier is written this far ahead of the pulses, so that they find it in the cache.
-_AHEAD = 512
 # Short runs keep single-precision sums accurate.
 _RUN = 4096
 
@@ -19,6 +17,23 @@ def rescale(base: np.ndarray, scale: np.ndarray, offset: np.ndarray, signals: np
     """Write ``base * scale + offset`` to each row of ``signals``."""
     for row in range(len(signals)):
         _rescale(base[row], scale[row], offset[row], 0, signals.shape[1], signals[row])
+
+
+@jit
+def flaws(
+    angles: np.ndarray, kinds: np.ndarray, lengths: np.ndarray, longest: int
+) -> tuple[int, int, int]:
+    """Count the indices that lie outside the pulses, and the angles that are not finite or fall."""
+    outside = unknown = falling = 0
+    for i in range(len(lengths)):
+        outside += not 0 <= lengths[i] <= longest
+    for row in range(len(angles)):
+        outside += not 0 <= kinds[row] < len(lengths)
+        for i in range(angles.shape[1]):
+            unknown += not abs(angles[row, i]) < np.inf
+        for i in range(angles.shape[1] - 1):
+            falling += angles[row, i + 1] < angles[row, i]
+    return outside, unknown, falling
 
 
 @jit
@@ -58,13 +73,14 @@ def add_impacts(
             gain = np.sqrt(power[row] * size / energy) if energy > 0 else 0.0
         power[row] = gain**2 * energy / size
 
+        # The carrier is written just ahead of each pulse, which is added while memory catches up.
         values, out, done = base[row], signals[row], 0
-        for i in range(len(starts)):
-            if starts[i] + length > done:
-                first, done = done, min(starts[i] + length + _AHEAD, size)
-                _rescale(values, scale[row], offset[row], first, done, out)
-            _add(pulse, gain * factors[i], starts[i], out)
-        _rescale(values, scale[row], offset[row], done, size, out)
+        for i in range(len(starts) + 1):
+            stop = min(starts[i] + length, size) if i < len(starts) else size
+            _rescale(values, scale[row], offset[row], done, stop, out)
+            done = stop
+            if i < len(starts):
+                _add(pulse, gain * factors[i], starts[i], out)
 
 
 @inline
@@ -86,11 +102,11 @@ def _energy(
         ends[i] = 0
     first, stop = 0, count
     while first < count and starts[first] < 0:
-        _add(pulse, heights[first], starts[first], ends)
+        _add(pulse, np.float64(heights[first]), starts[first], ends)
         first += 1
     while stop > first and starts[stop - 1] > size - length:
         stop -= 1
-        _add(pulse, heights[stop], starts[stop] - size + len(ends), ends)
+        _add(pulse, np.float64(heights[stop]), starts[stop] - size + len(ends), ends)
 
     squares = shared = 0.0
     for i in range(stop):

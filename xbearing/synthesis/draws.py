@@ -74,8 +74,13 @@ class Draws:
         --------
         log_uniform : For a range that spans decades.
         """
-        values = kernels.draws.uniform(self._keys, kernels.draws.key_of(name), count or 1)
-        return np.asarray(low + (high - low) * (values if count else values[:, 0]))
+        values, stream = np.empty((len(self._keys), count or 1)), kernels.draws.key_of(name)
+        # The kernel takes a range that all rows share.
+        shared = isinstance(low, float | int) and isinstance(high, float | int)
+        start, span = (float(low), float(high - low)) if shared else (0.0, 1.0)
+        kernels.draws.uniform(self._keys, stream, start, span, values)
+        values = values if count else values[:, 0]
+        return values if shared else np.asarray(low + (high - low) * values)
 
     def log_uniform(
         self, name: str, low: Bound, high: Bound, count: int | None = None
@@ -100,9 +105,9 @@ class Draws:
         --------
         uniform : For values that are uniform themselves.
         """
-        return np.asarray(np.exp(self.uniform(name, np.log(low), np.log(high), count)))
+        return np.exp(self.uniform(name, np.log(low), np.log(high), count))
 
-    def normal(self, name: str, count: int | None = None) -> np.ndarray:
+    def normal(self, name: str, count: int | None = None, *, before: int = 0) -> np.ndarray:
         """Return standard normal values in float32.
 
         Parameters
@@ -111,15 +116,19 @@ class Draws:
             What is drawn. Different names give independent values.
         count
             Values for each row. None gives one, without an axis for it.
+        before
+            So many more, ahead of those and numbered backwards: for impacts before the window.
 
         Returns
         -------
         numpy.ndarray
-            ``(rows,)``, or ``(rows, count)``.
+            ``(rows,)``, or ``(rows, before + count)``.
 
         See Also
         --------
         uniform : For values within a range.
         """
-        values = kernels.draws.normal(self._keys, kernels.draws.key_of(name), count or 1)
-        return values if count else values[:, 0]
+        draws, values = kernels.draws, np.empty((len(self._keys), before + (count or 1)), "f4")
+        streams = draws.key_of(name), draws.key_of(f"{name} before")
+        draws.normal(self._keys, *streams, before, draws.quantiles(), values)
+        return values if count else values[:, -1]

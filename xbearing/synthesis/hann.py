@@ -1,22 +1,23 @@
 """The fault model of Wang, Taal and Fink."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from xbearing import kernels
 from xbearing.analysis.bands import DEFAULT_BAND, check_band, narrow_band
-from xbearing.bridge.apply import Problem
+from xbearing.bridge.apply import Problem, found
 from xbearing.defects import DEFECTS
 from xbearing.errors import InputError, check_count, check_number, check_positive, check_range
 from xbearing.kernels.batch import Batch
+from xbearing.kernels.memo import by_value
 from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.model import Impacts
 from xbearing.synthesis.parameters import check_fields
-from xbearing.synthesis.trains import cosine, impact_numbers, normal_by_impact
+from xbearing.synthesis.trains import cosine
 
 
 @dataclass(frozen=True)
@@ -84,20 +85,9 @@ class HannPulse:
             random_phase=lambda _, value: bool(value),
         )
 
-    def problems(self, defect: str, carriers: Batch) -> Iterator[Problem]:
+    def problems(self, defect: str, carriers: Batch) -> Iterable[Problem]:
         """Find the rows whose impacts the band would erase: too frequent, or too wide."""
-        check_band(self.band, carriers.fs, "model=HannPulse(band={})")
-        rate = DEFECTS[defect].order(carriers.values) * carriers.fr
-        yield narrow_band(self.band, rate, "Use model=Resonant() or a wider band")
-        null = 2 * carriers.fs / (self._widths(defect, carriers) - 1)
-        yield (
-            null <= self.band[0],
-            lambda row: (
-                f"turns at {carriers.fr[row]:g} Hz, where the Hann pulse for {defect!r} has no "
-                f"energy above {null[row]:.3g} Hz and the band from {self.band[0]:g} Hz would "
-                "erase it. Use model=Resonant() or a lower band"
-            ),
-        )
+        return _problems(self._pulse, carriers.fs, defect, carriers.fr, *_orders(defect, carriers))
 
     def background(self, draws: Draws) -> np.ndarray:
         """Draw ``beta``."""
@@ -105,32 +95,86 @@ class HannPulse:
 
     def impacts(self, defect: str, carriers: Batch, draws: Draws, beta: np.ndarray) -> Impacts:
         """Place, weigh and shape the impacts."""
-        order = DEFECTS[defect].order(carriers.values)[:, np.newaxis]
-        widths, kinds = np.unique(self._widths(defect, carriers), return_inverse=True)
-        shapes = [kernels.impacts.hann_pulse(int(w), carriers.fs, self.band) for w in widths]
-        lengths = np.array([len(shape) for shape in shapes])
-        pulses = np.zeros((len(shapes), lengths.max()))
-        for pulse, shape in zip(pulses, shapes, strict=True):
-            pulse[: len(shape)] = self.gain * shape
-
-        numbers = impact_numbers(order[:, 0], carriers, lengths[kinds])
-        slips = normal_by_impact(draws, f"{defect} slip", numbers)
-        spreads = normal_by_impact(draws, f"{defect} height", numbers)
-        angles = np.add(self.slip * slips, numbers, dtype=float)
+        order, sharpest = _orders(defect, carriers)
+        first_rate = carriers.fr if carriers.speed is None else carriers.speed[:, 0]
+        pulses, kinds, lengths, numbers = _train(
+            self._pulse, carriers.fs, order, sharpest, carriers.fr, first_rate, carriers.size
+        )
+        # A draw depends on its impact's number, and not on how many there are.
+        before, count = -int(numbers[0]), int(numbers[-1]) + 1
+        angles = numbers + self.slip * draws.normal(f"{defect} slip", count, before=before)
         if self.random_phase:
             angles += draws.uniform(f"{defect} phase", count=1)
-        angles *= 1 / order
-        heights = 1 + self.height_spread * spreads
+        angles *= (1 / order)[:, np.newaxis]
+        heights = 1 + self.height_spread * draws.normal(f"{defect} height", count, before=before)
         if DEFECTS[defect].carried_by:
-            phase = draws.uniform(f"{defect} load phase", count=1) * self.random_phase
+            phase = draws.uniform(f"{defect} load phase", 0, float(self.random_phase))
             turning = cosine(angles, DEFECTS[defect].modulation(carriers.values), phase)
-            heights *= kernels.impacts.cosine_series(turning, np.array(self.load_harmonics))
-        return Impacts(angles, heights, pulses, kinds, lengths)
+            kernels.impacts.modulate(heights, turning, tuple(self.load_harmonics))
+        return Impacts(angles, heights, self.gain * pulses, kinds.copy(), lengths.copy())
 
-    def _widths(self, defect: str, carriers: Batch) -> np.ndarray:
-        order = DEFECTS["outer" if defect == "cage" else defect].order(carriers.values)
-        period = carriers.fs / (order * carriers.fr)
-        return np.asarray(np.maximum(self.min_width, np.ceil(self.duty * period)))
+    @property
+    def _pulse(self) -> "_Pulse":
+        return _Pulse(self.band, self.duty, self.min_width)
+
+
+class _Pulse(NamedTuple):
+    band: tuple[float, float]
+    duty: float
+    min_width: int
+
+    def widths(self, fs: float, rate: np.ndarray) -> np.ndarray:
+        return np.asarray(np.maximum(self.min_width, np.ceil(self.duty * (fs / rate))))
+
+
+def _orders(defect: str, carriers: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Return the impacts in a revolution, and the order that says how sharp they are."""
+    order = DEFECTS[defect].order(carriers.values)
+    return order, DEFECTS["outer"].order(carriers.values) if defect == "cage" else order
+
+
+@by_value
+def _problems(
+    pulse: _Pulse, fs: float, defect: str, fr: np.ndarray, order: np.ndarray, sharpest: np.ndarray
+) -> list[Problem]:
+    low, _ = check_band(pulse.band, fs, "model=HannPulse(band={})")
+    null = 2 * fs / (pulse.widths(fs, sharpest * fr) - 1)
+    too_wide = (
+        null <= low,
+        lambda row: (
+            f"turns at {fr[row]:g} Hz, where the Hann pulse for {defect!r} has no energy above "
+            f"{null[row]:.3g} Hz and the band from {low:g} Hz would erase it. "
+            "Use model=Resonant() or a lower band"
+        ),
+    )
+    return found(
+        narrow_band(pulse.band, order * fr, "Use model=Resonant() or a wider band"), too_wide
+    )
+
+
+@by_value
+def _train(
+    pulse: _Pulse,
+    fs: float,
+    order: np.ndarray,
+    sharpest: np.ndarray,
+    fr: np.ndarray,
+    first_rate: np.ndarray,
+    size: int,
+) -> tuple[np.ndarray, ...]:
+    """Return the pulses, each row's kind, their lengths, and the impacts that can reach a row.
+
+    Those are numbered from 0 at the window's start.
+    """
+    widths, kinds = np.unique(pulse.widths(fs, sharpest * fr), return_inverse=True)
+    shapes = [kernels.impacts.hann_pulse(int(width), fs, pulse.band) for width in widths]
+    lengths = np.array([len(shape) for shape in shapes])
+    pulses = np.zeros((len(shapes), lengths.max()))
+    for padded, shape in zip(pulses, shapes, strict=True):
+        padded[: len(shape)] = shape
+    before = int((order * first_rate * lengths[kinds]).max() / fs)
+    numbers = np.arange(-before - 3, int((order * fr).max() * size / fs) + 3, dtype=float)
+    return pulses, kinds, lengths, numbers
 
 
 def _check_harmonics(name: str, values: Sequence[float]) -> tuple[float, ...]:

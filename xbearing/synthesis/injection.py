@@ -2,35 +2,39 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
 
 from xbearing import kernels
-from xbearing.bridge.apply import Problem
+from xbearing.bridge.apply import Problem, found
 from xbearing.defects import DEFECTS, NEEDS, defects_of
 from xbearing.errors import InputError
 from xbearing.kernels.batch import Batch
+from xbearing.kernels.memo import by_value
 from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.model import FaultModel, Impacts
 
 MIN_IMPACTS = 2
-BATCH_SAMPLES = 2**22
 
 
 @dataclass(frozen=True)
 class Injection:
-    """The kernel of ``synthesize``; it has a model for each place in a sweep of shape ``sweep``."""
+    """The kernel of ``synthesize``, with a model for each combination of values in ``sweep``."""
 
     faults: tuple[str, ...]
     models: tuple[FaultModel, ...]
-    sweep: tuple[int, ...]
+    sweep: Mapping[str, tuple[Any, ...]]
     seed: int
     center: bool
 
-    @property
+    intricate: ClassVar[bool] = False
+    batch_samples: ClassVar[int] = 2**22
+
+    @cached_property
     def defects(self) -> list[str]:
         return sorted({defect for fault in self.faults for defect in defects_of(fault)})
 
@@ -43,7 +47,8 @@ class Injection:
         if not self.center:
             yield from offset_problems(carriers)
         for defect in self.defects:
-            yield from _rate_problems(defect, carriers)
+            order = DEFECTS[defect].order(carriers.values)
+            yield from _rate_problems(defect, order, carriers.fr, carriers.fs, carriers.size)
             for model in self.models:
                 yield from model.problems(defect, carriers)
 
@@ -56,11 +61,10 @@ class Injection:
         self, wanted: Mapping[str, np.ndarray]
     ) -> Iterator[tuple[tuple[int, ...], str, int, FaultModel]]:
         """Yield each place in a task's output, with its fault, replica and model."""
-        for place in product(*(range(len(indices)) for indices in wanted.values())):
-            fault, replica, *swept = (
-                int(v[i]) for v, i in zip(wanted.values(), place, strict=True)
-            )
-            model = self.models[np.ravel_multi_index(swept, self.sweep) if swept else 0]
+        shape = [len(values) for values in self.sweep.values()]
+        for chosen in product(*(enumerate(indices.tolist()) for indices in wanted.values())):
+            place, (fault, replica, *swept) = zip(*chosen, strict=True)
+            model = self.models[np.ravel_multi_index(swept, shape) if swept else 0]
             yield place, self.faults[fault], replica, model
 
     def inject(
@@ -74,20 +78,22 @@ class Injection:
         """Fill a row of ``out`` for each carrier."""
         beta = np.asarray(model.background(draws), float)
         base, scale, offset = _scaled(carriers, beta / carriers.std, self.center)
-        power = np.zeros_like(beta)
         for name in model.recorded:
             out[name][:] = np.nan
+        out["beta"][:], out["carrier_std"][:], out["snr_db"][:] = beta, carriers.std, np.nan
         if fault == "normal":
             kernels.mixing.rescale(base, scale, offset, out["signal"])
-        for defect in defects_of(fault):
+            return
+        power: Any = 0
+        for number, defect in enumerate(defects_of(fault)):
+            if number:
+                base, scale, offset = out["signal"], np.ones(len(beta)), np.zeros(len(beta))
             impacts = model.impacts(defect, carriers, draws, beta)
             power += add_impacts(impacts, carriers, base, scale, offset, out["signal"])
-            base, scale, offset = out["signal"], np.ones_like(beta), np.zeros_like(beta)
             for name, values in impacts.recorded.items():
                 out[name][:] = values
-        out["beta"][:], out["carrier_std"][:] = beta, carriers.std
         with np.errstate(divide="ignore", invalid="ignore"):
-            out["snr_db"][:] = np.where(power > 0, 10 * np.log10(power / beta**2), np.nan)
+            np.multiply(np.log10(power / (beta * beta)), 10, out=out["snr_db"], where=power > 0)
 
 
 def _scaled(
@@ -96,7 +102,7 @@ def _scaled(
     """Express the rows times ``gain`` as ``base * scale + offset``, with no copy if possible."""
     exact = np.can_cast(batch.raw.dtype, batch.dtype)
     if exact and not center and gain.max() < np.finfo(batch.dtype).max:
-        return batch.raw, gain, np.zeros_like(gain)
+        return batch.raw, gain, np.zeros(len(gain))
     return batch.samples, gain * batch.std, gain * (0 if center else batch.mean)
 
 
@@ -112,22 +118,26 @@ def offset_problems(batch: Batch) -> Iterator[Problem]:
     )
 
 
-def _rate_problems(defect: str, carriers: Batch) -> Iterator[Problem]:
-    rate = DEFECTS[defect].order(carriers.values) * carriers.fr
-    yield (
-        rate * carriers.size < MIN_IMPACTS * carriers.fs,
+@by_value
+def _rate_problems(
+    defect: str, order: np.ndarray, fr: np.ndarray, fs: float, size: int
+) -> list[Problem]:
+    rate = order * fr
+    too_short = (
+        rate * size < MIN_IMPACTS * fs,
         lambda row: (
             f"is too short for the fault {defect!r}, which strikes {rate[row]:.3g} times a second. "
-            f"Use windows of at least {np.ceil(MIN_IMPACTS * carriers.fs / rate[row]):.0f} samples"
+            f"Use windows of at least {np.ceil(MIN_IMPACTS * fs / rate[row]):.0f} samples"
         ),
     )
-    yield (
-        rate >= carriers.fs / 2,
+    too_fast = (
+        rate >= fs / 2,
         lambda row: (
-            f"has fr={carriers.fr[row]:g} Hz, at which the fault {defect!r} strikes "
+            f"has fr={fr[row]:g} Hz, at which the fault {defect!r} strikes "
             f"{rate[row]:.0f} times a second, past Nyquist. Check that fr is not in rpm"
         ),
     )
+    return found(too_short, too_fast)
 
 
 def add_impacts(
@@ -139,28 +149,27 @@ def add_impacts(
     signals: np.ndarray,
 ) -> np.ndarray:
     """Write the scaled base plus the impacts to ``signals``, and return the impacts' power."""
-    rows = len(carriers)
+    rows, pulses = len(carriers), np.atleast_2d(impacts.pulses)
     angles = _filled(impacts.angles, (rows, np.shape(impacts.angles)[-1]), float)
-    pulses = np.require(np.atleast_2d(impacts.pulses), signals.dtype, ["C", "W"])
-    kinds = _filled(impacts.kinds, (rows,), np.int64)
-    longest = pulses.shape[1]
-    lengths = _filled(
-        longest if impacts.lengths is None else impacts.lengths, pulses.shape[:1], np.int64
-    )
-    # The kernel trusts its indices.
-    if min(kinds.min(), lengths.min()) < 0 or kinds.max() >= len(pulses) or lengths.max() > longest:
-        raise InputError("The fault model's kinds and lengths must lie within its pulses.")
-    if not np.isfinite(angles.sum()):
-        raise InputError("The fault model's angles must be finite.")
     heights = _filled(impacts.heights, angles.shape, np.float32)
-    if (angles[:, 1:] < angles[:, :-1]).any():
+    kinds = _filled(impacts.kinds, (rows,), np.int64)
+    lengths = pulses.shape[1] if impacts.lengths is None else impacts.lengths
+    lengths = _filled(lengths, pulses.shape[:1], np.int64)
+    # The kernel trusts its indices.
+    outside, unknown, falling = kernels.mixing.flaws(angles, kinds, lengths, pulses.shape[1])
+    if outside:
+        raise InputError("The fault model's kinds and lengths must lie within its pulses.")
+    if unknown:
+        raise InputError("The fault model's angles must be finite.")
+    if falling:
         order = np.argsort(angles, kind="stable")
         angles, heights = (np.take_along_axis(each, order, 1) for each in (angles, heights))
     if carriers.speed is None:
         positions = angles * (carriers.fs / carriers.fr)[:, np.newaxis]
     else:
         positions = kernels.impacts.samples_at(angles, carriers.speed, carriers.fs)
-    power = np.full(rows, np.nan if impacts.power is None else impacts.power, float)
+    pulses, power = _filled(pulses, pulses.shape, signals.dtype), np.empty(rows)
+    power[:] = np.nan if impacts.power is None else impacts.power
     kernels.mixing.add_impacts(
         base, scale, offset, positions, heights, pulses, lengths, kinds, power, signals
     )
@@ -168,6 +177,8 @@ def add_impacts(
 
 
 def _filled(values: Any, shape: tuple[int, ...], dtype: npt.DTypeLike) -> np.ndarray:
-    if np.shape(values) != shape:
-        values = np.broadcast_to(values, shape)
-    return np.require(values, dtype, ["C", "W"])
+    """Return values in the one layout that the kernels are compiled for."""
+    array = np.ascontiguousarray(values, dtype)
+    if array.shape != shape or not array.flags.writeable:
+        return np.broadcast_to(array, shape).copy()
+    return array

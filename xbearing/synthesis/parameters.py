@@ -22,7 +22,8 @@ def swept(model: Any) -> dict[str, tuple[Any, ...]]:
     found = {}
     for field in dataclasses.fields(model) if dataclasses.is_dataclass(model) else ():
         value = getattr(model, field.name)
-        if "ndim" in field.metadata or isinstance(field.default, int | float | tuple):
+        known = "ndim" in field.metadata or isinstance(field.default, int | float | tuple)
+        if known and value is not field.default:
             depth = field.metadata.get("ndim", _depth(field.default))
             if _depth(value) > depth:
                 found[field.name] = tuple(value)
@@ -41,9 +42,8 @@ def check_fields(model: Any, **checks: Callable[[str, Any], Any]) -> None:
             raise InputError(f"{name} must be one value or a list of different ones: {values}.")
 
 
-def variants(model: Any) -> tuple[Any, ...]:
+def variants(model: Any, sweeps: Mapping[str, tuple[Any, ...]]) -> tuple[Any, ...]:
     """Return a model for each combination of the swept fields, the last varying fastest."""
-    sweeps = swept(model)
     return tuple(
         with_fields(model, dict(zip(sweeps, values, strict=True)))
         for values in product(*sweeps.values())

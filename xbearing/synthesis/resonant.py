@@ -143,7 +143,7 @@ class Resonant:
         """Place, weigh and shape the impacts."""
         drawn = {
             "band_snr_db": draws.uniform("snr", *self.snr_db),
-            "order_error": self.order_error * np.clip(draws.normal("order error"), -3, 3),
+            "order_error": self.order_error * draws.normal("order error").clip(-3, 3),
             # Squaring favours the small slips of a well-loaded bearing.
             "slip": draws.uniform("slip", *np.sqrt(self.slip)) ** 2,
             "height_spread": draws.uniform("height spread", *self.height_spread),
@@ -182,7 +182,7 @@ class Resonant:
         """Return each resonance's frequency, damping and power against a unit carrier."""
         rate = (order * carriers.fr)[:, np.newaxis]
         lowest, highest = self._resonance_range(carriers.fs)
-        floor = np.clip(2 * _CYCLES_PER_IMPACT * rate, lowest, max(lowest, highest / 1.5))
+        floor = np.maximum(np.minimum(2 * _CYCLES_PER_IMPACT * rate, highest / 1.5), lowest)
         frequency = draws.uniform("resonance", np.sqrt(floor), np.sqrt(highest), _MODES) ** 2
         if self.own_resonances:
             own = draws.uniform("own resonances", count=1) < self.own_resonances
@@ -203,7 +203,7 @@ class Resonant:
 def _loud_frequencies(carriers: Batch, draws: Draws, low: np.ndarray, high: float) -> np.ndarray:
     """Draw frequencies evenly in the logarithm, but weighted by the carrier's loudness."""
     cells = 16
-    edges = low * (high / low) ** np.linspace(0, 1, cells + 1)
+    edges = low * (high / low) ** (np.arange(cells + 1) / cells)
     # So low a power keeps a tone from taking every draw.
     weights = np.cumsum((carriers.band_power(edges[:, :-1], edges[:, 1:]) + 1e-12) ** 0.25, axis=1)
     drawn = draws.uniform("loud cell", 0, weights[:, -1:], _MODES)
@@ -230,7 +230,7 @@ def _heights(
     wander = single.get("intermittency", 0)
     count = angles.shape[1]
     log_heights = (single["height_spread"] + wander / 3) * draws.normal(f"{defect} height", count)
-    phase = draws.uniform(f"{defect} load phase", count=1)
+    phase = draws.uniform(f"{defect} load phase")
     if defect == "ball":
         # The ball's spin axis drifts over a few turns of the shaft.
         rates, phases = draws.uniform("drift", 0.05, 0.6, 2), draws.uniform("drift phase", count=2)

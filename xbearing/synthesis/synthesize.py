@@ -16,7 +16,7 @@ from xbearing.defects import defects_of
 from xbearing.errors import InputError, check_count
 from xbearing.synthesis.draws import resolve_seed
 from xbearing.synthesis.hann import HannPulse
-from xbearing.synthesis.injection import BATCH_SAMPLES, Injection
+from xbearing.synthesis.injection import Injection
 from xbearing.synthesis.model import FaultModel
 from xbearing.synthesis.parameters import describe, sweep_labels, swept, variants
 
@@ -85,9 +85,9 @@ def synthesize(
     {'fault': 4, 'replica': 3, 'window': 8, 'time': 12000}
     """
     signal = healthy_signal(data, variable, dim)
-    model = check_model(model)
+    sweep = swept(check_model(model))
     injection = Injection(
-        check_faults(faults), variants(model), sweep_shape(model), resolve_seed(seed), bool(center)
+        check_faults(faults), variants(model, sweep), sweep, resolve_seed(seed), bool(center)
     )
     history = provenance(
         signal,
@@ -98,7 +98,7 @@ def synthesize(
         center=center,
     )
     history["model"] = describe(model)
-    return run_injection(injection, signal, model, replicas, history, invalid, dtype)
+    return run_injection(injection, signal, replicas, history, invalid, dtype)
 
 
 def healthy_signal(
@@ -110,27 +110,22 @@ def healthy_signal(
     return metadata.per_component(signal)
 
 
-def sweep_shape(model: FaultModel) -> tuple[int, ...]:
-    return tuple(len(values) for values in swept(model).values())
-
-
 def run_injection(
     injection: Injection,
     signal: Signal,
-    model: FaultModel,
     replicas: int,
     attrs: Mapping[Hashable, Any],
     invalid: Invalid,
     dtype: npt.DTypeLike,
 ) -> xr.Dataset:
-    """Return the labelled signals that an injection of ``model`` makes."""
+    """Return the labelled signals that an injection makes."""
     real = float_dtype(dtype)
     described = {**_DRAW_ATTRS, **injection.models[0].recorded}
     labels: dict[str, Any] = {
         "fault": np.array(injection.faults),
         "replica": np.arange(check_count("replicas", replicas)),
     }
-    for name, values in swept(model).items():
+    for name, values in injection.sweep.items():
         # A range shares its name with the value that each signal draws from it.
         labels[f"{name}_range" if name in described else name] = sweep_labels(values)
     outputs = {"signal": Output(real, {signal.dim: signal.size})}
@@ -141,7 +136,8 @@ def run_injection(
         check=injection.problems,
         variants={name: len(values) for name, values in labels.items()},
         dtype=real,
-        batch_samples=BATCH_SAMPLES,
+        batch_samples=injection.batch_samples,
+        intricate=injection.intricate,
     )
     if "fault" in signal.coords:
         # The true class of a healthy input is about to be replaced.

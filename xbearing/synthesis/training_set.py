@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
@@ -11,7 +11,7 @@ import xarray as xr
 
 from xbearing import kernels
 from xbearing.analysis.bands import DEFAULT_BAND, USABLE_BAND, check_band, check_resolvable
-from xbearing.bridge.apply import TASK_BYTES, Invalid, Problem, float_dtype
+from xbearing.bridge.apply import Invalid, Problem
 from xbearing.bridge.metadata import Signal
 from xbearing.bridge.results import provenance
 from xbearing.defects import defects_of
@@ -20,10 +20,10 @@ from xbearing.kernels.batch import Batch
 from xbearing.synthesis.carriers import make_carriers, sizes
 from xbearing.synthesis.draws import Draws, resolve_seed
 from xbearing.synthesis.hann import HannPulse
-from xbearing.synthesis.injection import BATCH_SAMPLES, Injection, add_impacts
+from xbearing.synthesis.injection import Injection, add_impacts
 from xbearing.synthesis.model import FaultModel
 from xbearing.synthesis.nuisances import Nuisances
-from xbearing.synthesis.parameters import describe, variants, with_fields
+from xbearing.synthesis.parameters import describe, swept, variants, with_fields
 from xbearing.synthesis.resonant import Resonant
 from xbearing.synthesis.screening import too_few_revolutions, unlabelled_faults
 from xbearing.synthesis.synthesize import (
@@ -32,7 +32,6 @@ from xbearing.synthesis.synthesize import (
     check_model,
     healthy_signal,
     run_injection,
-    sweep_shape,
 )
 from xbearing.synthesis.visibility import Visible
 
@@ -124,11 +123,11 @@ def training_set(
     if band is not None:
         band = check_band(band, signal.fs, adapt=True)
         check_resolvable(signal, band[1] - band[0])
-    replicas = _replicas(signal, examples, replicas)
+    replicas, sweep = _replicas(signal, examples, replicas), swept(model)
     injection = TrainingInjection(
         faults,
-        tuple(Visible(_ringing_in(each, band, signal.fs), band) for each in variants(model)),
-        sweep_shape(model),
+        tuple(Visible(_ringing_in(each, band, signal.fs), band) for each in variants(model, sweep)),
+        sweep,
         resolve_seed(seed),
         center=True,
         nuisances=nuisances,
@@ -140,8 +139,7 @@ def training_set(
     history |= {"model": describe(model), "nuisances": describe(nuisances) if nuisances else "null"}
     if band is not None:
         history["band"] = list(band)
-    signal = _with_room_for(len(faults) * float_dtype(dtype).itemsize, signal)
-    return run_injection(injection, signal, model, replicas, history, invalid, dtype)
+    return run_injection(injection, signal, replicas, history, invalid, dtype)
 
 
 @dataclass(frozen=True)
@@ -150,6 +148,10 @@ class TrainingInjection(Injection):
 
     nuisances: Nuisances | None
     screened: bool
+
+    # All classes are injected into one carrier, which takes a thousand steps to make.
+    intricate: ClassVar[bool] = True
+    batch_samples: ClassVar[int] = 2**23
 
     @property
     def needs(self) -> list[str]:
@@ -165,14 +167,14 @@ class TrainingInjection(Injection):
         windows, recorded = carriers, carriers.transform() if self.nuisances else None
         # Few windows make one batch of several replicas, where their rows follow each other.
         adjoining = out["signal"][0].flags.c_contiguous and not self.sweep
-        step = max(BATCH_SAMPLES // windows.raw.size, 1) if adjoining else 1
+        step = max(self.batch_samples // windows.raw.size, 1) if adjoining else 1
         for first in range(0, len(wanted["replica"]), step):
             replicas = wanted["replica"][first : first + step]
             carriers = self._carriers(windows, recorded, replicas)
-            for (i, _, *swept), fault, _, model in self.variants(
+            for (i, _, *others), fault, _, model in self.variants(
                 wanted | {"replica": replicas[:1]}
             ):
-                place: Any = (i, slice(first, first + step), *swept)
+                place: Any = (i, slice(first, first + step), *others)
                 rows = {
                     name: array[place].reshape(len(carriers), *array.shape[len(place) + 1 :])
                     for name, array in out.items()
@@ -259,28 +261,3 @@ def _ringing_in(model: FaultModel, band: tuple[float, float] | None, fs: float) 
             f"{low:g} to {high:g} Hz in which faults are to show. Pass band={own}, or band=None."
         )
     return model
-
-
-def _with_room_for(bytes_a_sample: int, signal: Signal) -> Signal:
-    """Cut chunks so small that one task gives all classes, and so makes their carrier once."""
-    source = signal.source
-    if source.chunks is None or "window" not in source.dims:
-        return signal
-    largest = {
-        dim: max(sizes) for dim, sizes in source.variable.chunksizes.items() if dim != signal.dim
-    }
-    room = (
-        TASK_BYTES
-        * largest["window"]
-        // (bytes_a_sample * signal.size * math.prod(largest.values()))
-    )
-    parts = -(-largest["window"] // max(room, 1))
-    if parts == 1:
-        return signal
-    from xbearing.bridge.chunks import rechunked
-
-    whole, rest = divmod(source.sizes["window"], size := -(-largest["window"] // parts))
-    chunks = {**source.variable.chunksizes, "window": (size,) * whole + ((rest,) if rest else ())}
-    return replace(
-        signal, source=source.copy(deep=False, data=rechunked(source.data, tuple(chunks.values())))
-    )

@@ -86,4 +86,4 @@ def _shares(impacts: Impacts, carriers: Batch, low: np.ndarray, high: np.ndarray
     spectrum = kernels.analytic.Transform(kernels.fourier.rfft(padded), length, length, carriers.fs)
     below = kernels.analytic.cumulative_power(spectrum, 128)
     shares = kernels.analytic.power_between(below, carriers.fs, low, high) / below[:, -1:]
-    return np.asarray(shares[np.broadcast_to(impacts.kinds, len(carriers))])
+    return np.asarray(shares[impacts.kinds])

@@ -1,7 +1,7 @@
 """The one helper that runs a kernel over labelled, perhaps chunked, windows."""
 
-from xbearing.bridge.apply.job import OWN_TASK, Invalid, Job, Output, Problem, float_dtype
-from xbearing.bridge.apply.lazy import TASK_BYTES, even_chunks
+from xbearing.bridge.apply.job import OWN_TASK, Invalid, Job, Output, Problem, float_dtype, found
+from xbearing.bridge.apply.lazy import TASK_BYTES, even_chunks, joined
 from xbearing.bridge.apply.run import VALID_ATTRS, apply
 
 __all__ = [
@@ -15,4 +15,6 @@ __all__ = [
     "apply",
     "even_chunks",
     "float_dtype",
+    "found",
+    "joined",
 ]

@@ -16,6 +16,7 @@ from xbearing.bridge.results import chunked_like
 from xbearing.internals import chunk_slices
 
 TASK_BYTES = 2**26
+_FEWEST_TASKS = 16
 
 
 def run_lazily(
@@ -87,22 +88,29 @@ def _task_chunks(task: Task, samples: xr.Variable) -> dict[Hashable, tuple[int, 
         np.dtype(output.dtype).itemsize * math.prod(output.sizes.values())
         for output in task.outputs.values()
     )
+    job, variants = task.job, list(task.job.variants.values()) or [1]
+    budget, together = (2 * TASK_BYTES, variants[0]) if job.intricate else (TASK_BYTES, 1)
     input_bytes = samples.shape[-1] * samples.dtype.itemsize
-    room = max(1, TASK_BYTES // max(input_bytes, output_bytes))
-    chunks: dict[Hashable, tuple[int, ...]] = {samples.dims[-1]: samples.shape[-1:]}
-    rows = 1
+    room = max(1, budget // max(input_bytes, output_bytes * together))
+    sizes: dict[Hashable, int] = {}
     for dim in reversed(task.dims):
         largest = max(samples.chunksizes[dim])
-        size = min(largest, max(1, room // rows))
+        size = min(largest, max(1, room // math.prod(sizes.values())))
         # Equal parts of a chunk, if there are such, spare each task a second chunk to read.
-        size = next((n for n in range(size, size // 2, -1) if largest % n == 0), size)
-        chunks[dim] = _split(samples.sizes[dim], size)
-        rows *= size
-    for dim, total in task.job.variants.items():
-        size = min(total, max(1, TASK_BYTES // (output_bytes * rows)))
-        chunks[dim] = _split(total, size)
-        rows *= size
-    return chunks
+        sizes[dim] = next((n for n in range(size, size // 2, -1) if largest % n == 0), size)
+    if job.intricate and sizes:
+        counts = {dim: -(-samples.sizes[dim] // size) for dim, size in sizes.items()}
+        fitting = room * together // (math.prod(sizes.values()) * math.prod(variants))
+        sizes[max(counts, key=counts.__getitem__)] *= joined(max(counts.values()), fitting)
+    for dim, total in job.variants.items():
+        sizes[dim] = min(total, max(1, budget // (output_bytes * math.prod(sizes.values()))))
+    totals = {**samples.sizes, **job.variants}
+    return {dim: _split(total, sizes.get(dim, total)) for dim, total in totals.items()}
+
+
+def joined(chunks: int, fitting: int) -> int:
+    """Return how many chunks to join: as many as fit, while a large node still has enough tasks."""
+    return max(min(fitting, chunks // _FEWEST_TASKS), 1)
 
 
 def even_chunks(chunks: Iterable[tuple[int, ...]]) -> tuple[tuple[int, ...], ...]:

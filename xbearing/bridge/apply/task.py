@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from xbearing import kernels
-from xbearing.bridge.apply.job import Job, Output, Problem
+from xbearing.bridge.apply.job import Job, Output, Problem, found
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.errors import InvalidWindowError
 from xbearing.geometry import MAX_CAGE_ORDER
@@ -80,7 +80,7 @@ class Task:
             batch = Batch(part, mean, std, dtype, self.fs, known, speed, *place)
             out = {name: result[(*every, rows)] for name, result in results.items()}
             valid = out.pop("valid", None)
-            problems = [each for each in self._problems(batch) if np.count_nonzero(each[0])]
+            problems = found(*self._problems(batch))
             if not problems:
                 if valid is not None:
                     valid[...] = True
@@ -153,8 +153,7 @@ def _impossible(names: tuple[str, ...], *columns: np.ndarray) -> list[Problem]:
             if name == "fr"
             else f"has a {name} that no bearing has. Assign orders, not frequencies in Hz"
         )
-        if not good.all():
-            problems.append((~good, message.format))
+        problems += found((~good, message.format))
     return problems
 
 
