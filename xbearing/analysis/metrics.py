@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,15 +12,14 @@ from xbearing.analysis.bands import DEFAULT_BAND, narrow_band, order_problems
 from xbearing.analysis.spectra import BAND_ATTRS, Band, Demodulation
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
-from xbearing.bridge.metadata import Signal
 from xbearing.bridge.results import label_all, provenance
 from xbearing.defects import DEFECTS
 from xbearing.errors import check_count, check_number
 from xbearing.geometry import ORDERS
 from xbearing.kernels.batch import Batch
+from xbearing.kernels.sizes import HARMONICS, SIDEBANDS
 from xbearing.machine import Machine
 
-SIDEBANDS = 2
 # Noise alone passes this height, at a given place, about once in 3,000 times.
 FOUND_DB = 9.0
 METRIC_ATTRS: dict[str, dict[str, str]] = {
@@ -99,14 +97,16 @@ def fault_metrics(
         check=partial(_problems, method, search, machine),
     )
     attrs = provenance(signal, "fault_metrics", **vars(method), **vars(search))
-    return search.labelled(signal, apply(job, signal, invalid) | coords, attrs)
+    return label_all(
+        signal, apply(job, signal, invalid) | coords, METRIC_ATTRS, attrs, search.coords
+    )
 
 
 @dataclass(frozen=True)
 class LineSearch:
     """The search for each defect's lines, which ``fault_metrics`` and the Diagnoser share."""
 
-    harmonics: int = 5
+    harmonics: int = HARMONICS
     tolerance: float = 0.04
 
     def problems(self, batch: Batch) -> Iterator[Problem]:
@@ -117,29 +117,25 @@ class LineSearch:
         needed = self.harmonics * (1 + self.tolerance) * _highest_order(batch) + SIDEBANDS
         return np.asarray(np.minimum(needed, 0.45 * batch.fs / batch.fr))
 
-    def __call__(self, batch: Batch, bins: np.ndarray) -> "dict[str, kernels.lines.Family]":
-        """Return the family of each defect, and of the shaft, in a batch's envelope spectra."""
-        ratio = kernels.lines.over_floor(bins, batch.revolutions, self.max_order(batch))
-        find = partial(
-            kernels.lines.find_family,
-            ratio,
-            kernels.lines.as_evidence(ratio),
-            batch.revolutions,
-            harmonics=self.harmonics,
-            sidebands=SIDEBANDS,
-        )
-        shaft = np.ones(len(batch))
-        families = {
-            name: find(
+    def spectrum(self, batch: Batch, bins: np.ndarray) -> "kernels.lines.Lines":
+        """Return a batch's envelope spectra as they are searched."""
+        return kernels.lines.Lines.of(bins, batch.revolutions, self.max_order(batch))
+
+    def families(
+        self, batch: Batch, lines: "kernels.lines.Lines"
+    ) -> "dict[str, kernels.lines.Family]":
+        """Return the family of each defect."""
+        return {
+            name: lines.family(
                 defect.order(batch.values),
-                shaft * (defect.modulation(batch.values) if defect.carried_by else 1),
-                tolerance=self.tolerance,
+                self.harmonics,
+                self.tolerance,
+                SIDEBANDS,
+                spacing=defect.modulation(batch.values) if defect.carried_by else 1.0,
                 sideband_weight=0.4 if defect.carried_by else 0.0,
             )
             for name, defect in DEFECTS.items()
         }
-        families["shaft"] = find(shaft, batch.values["ftf"], tolerance=0.01, sideband_weight=0.0)
-        return families
 
     @property
     def outputs(self) -> dict[str, Output]:
@@ -169,16 +165,14 @@ class LineSearch:
             "sidebands": np.delete(decibels, SIDEBANDS, axis=-1),
         }
 
-    def labelled(
-        self, signal: Signal, results: dict[str, xr.Variable], attrs: Mapping[Hashable, Any]
-    ) -> xr.Dataset:
-        """Label the results of a job that filled ``outputs``."""
-        coords = {
+    @property
+    def coords(self) -> dict[str, xr.Variable]:
+        """The labels of the dimensions of ``outputs``."""
+        return {
             "defect": xr.Variable("defect", np.array(list(DEFECTS))),
             "harmonic": xr.Variable("harmonic", np.arange(1, self.harmonics + 1)),
             "sideband": xr.Variable("sideband", np.r_[-SIDEBANDS:0, 1 : SIDEBANDS + 1]),
         }
-        return label_all(signal, results, METRIC_ATTRS, attrs, coords)
 
 
 def _highest_order(batch: Batch) -> np.ndarray:
@@ -217,5 +211,7 @@ def _fill_metrics(
     # A bin counts cycles in the window, whichever shaft's orders it is read in.
     for rows, bins in method.spectra(batch, max_order, out):
         for number, own in enumerate(bearings):
-            for name, values in search.metrics(search(own.take(rows), bins)).items():
+            part = own.take(rows)
+            families = search.families(part, search.spectrum(part, bins))
+            for name, values in search.metrics(families).items():
                 (out[name] if machine is None else out[name][:, number])[rows] = values

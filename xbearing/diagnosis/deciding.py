@@ -8,10 +8,11 @@ import numpy as np
 from xbearing import kernels
 from xbearing.diagnosis.baseline import COMB, SHAFT
 from xbearing.diagnosis.claims import Claims, Judge
-from xbearing.diagnosis.evidence import BALL, CAGE, HARMONICS, INNER, OUTER, PLAIN, Survey
+from xbearing.diagnosis.evidence import BALL, CAGE, INNER, OUTER, PLAIN, Survey
 from xbearing.diagnosis.measuring import Rows, Spectra
 from xbearing.diagnosis.rivals import is_mains
 from xbearing.diagnosis.weighing import Votes
+from xbearing.kernels.sizes import HARMONICS
 
 # The stated speed may be off by this much. Within the first, the usual search finds the lines.
 _SPEED_ERROR = (0.035, 0.115)

@@ -8,8 +8,8 @@ import numpy as np
 from xbearing import kernels
 from xbearing.defects import DEFECTS
 from xbearing.diagnosis.measuring import TEXTURE_NAMES, Rows, Spectra
+from xbearing.kernels.sizes import HARMONICS, SIDEBANDS
 
-HARMONICS, SIDEBANDS = 5, 2
 OUTER, INNER, BALL, CAGE = range(len(DEFECTS))
 # How far from its nominal order each defect is searched for.
 TOLERANCE = np.array([0.04, 0.04, 0.04, 0.03])

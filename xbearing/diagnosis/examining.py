@@ -1,6 +1,6 @@
 """Examine windows and recordings in memory, on each channel apart."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,12 +43,31 @@ class Findings:
     unexplained: Unexplained
 
 
-def examine_windows(windows: Windows, setup: Setup, model: Model) -> tuple[Findings, Inspected]:
+def examine_windows(windows: Windows, setup: Setup, model: Model) -> Findings:
     """Judge each window alone."""
-    habits, channel = model.habits, windows.channel
-    seen = Inspected.of(windows, setup.fs, float(habits.longest_hold) if habits else LONGEST_HOLD)
+    return _judge_windows(windows, *_measure_windows(windows, setup, model), setup, model)
+
+
+def _measure_windows(
+    windows: Windows, setup: Setup, model: Model
+) -> tuple[Inspected, np.ndarray, Spectra]:
+    """Return the windows as inspected, their profiles and their spectra."""
+    longest_hold = float(model.habits.longest_hold) if model.habits else LONGEST_HOLD
+    seen = Inspected.of(windows, setup.fs, longest_hold)
     spectrum = seen.transform(setup.fs)
-    spectra = seen.measure(spectrum, setup.bands)
+    return seen, seen.profile(spectrum), seen.measure(spectrum, setup.bands)
+
+
+def _judge_windows(
+    windows: Windows,
+    seen: Inspected,
+    profiles: np.ndarray,
+    spectra: Spectra,
+    setup: Setup,
+    model: Model,
+) -> Findings:
+    """Discount ``spectra`` and judge them. Windows that turn out silent are marked in ``seen``."""
+    habits, channel = model.habits, windows.channel
     model.windows.discount(spectra, channel, setup.beats)
     claims, unexplained = decide(spectra, seen.orders, model.judge(setup, model.windows))
     if setup.features is None:
@@ -59,7 +78,6 @@ def examine_windows(windows: Windows, setup: Setup, model: Model) -> tuple[Findi
 
     novel, glitches = np.zeros((2, len(channel)), bool)
     if habits is not None:
-        profiles = seen.profile(spectrum)
         novel = habits.is_novel(profiles, channel)
         glitches = seen.glitches > habits.most_glitches
         plain = (named & (claims.score > PLAIN)).any(axis=(1, 2))
@@ -72,7 +90,7 @@ def examine_windows(windows: Windows, setup: Setup, model: Model) -> tuple[Findi
     amplitude = _amplitudes(spectra, claims, seen.orders, unexplained.speed)
     nothing = np.zeros(len(channel))
     found = seen.state, novel, glitches, nothing, seen.fr, probability, named, amplitude
-    return Findings(*found, claims, unexplained), seen
+    return Findings(*found, claims, unexplained)
 
 
 @dataclass(frozen=True)
@@ -114,7 +132,10 @@ def pool_recordings(
     model: Model,
 ) -> Pooled:
     """Measure recordings. ``velocity`` is the RMS of each row, and only passes through."""
-    found, seen = examine_windows(windows, setup, model)
+    seen, profiles, spectra = _measure_windows(windows, setup, model)
+    alone = spectra.to_discount() if (np.bincount(segment - segment[0]) == 1).any() else None
+    found = _judge_windows(windows, seen, profiles, spectra, setup, model)
+    del spectra  # The segments' need its room.
     usable = found.state == State.USABLE
     columns = found.novel, found.glitches, found.probability, found.claims.probability, found.named
     terms = Tally(
@@ -123,9 +144,9 @@ def pool_recordings(
         *(np.where(usable, each.T, 0).T for each in (*columns, seen.orders, velocity**2)),
     )
     channels = len(usable) // len(recording)
-    spectra, keys = segments.pooled(seen, recording, segment, setup.fs, setup.bands)
+    pooled, keys = segments.pooled(seen, recording, segment, setup.fs, setup.bands, alone)
     return Pooled(
-        keys, spectra, terms.summed(np.repeat(recording, channels) * channels + windows.channel)
+        keys, pooled, terms.summed(np.repeat(recording, channels) * channels + windows.channel)
     )
 
 
@@ -139,7 +160,7 @@ def join(parts: list[Pooled]) -> Pooled:
 def examine_recordings(pooled: Pooled, setup: Setup, model: Model) -> Findings:
     """Judge whole recordings, from their pooled lines and from what their windows showed."""
     tally, channel = pooled.tally, pooled.keys % max(len(setup.channels), 1)
-    spectra = replace(pooled.spectra, ratios=pooled.spectra.ratios.copy())
+    spectra = pooled.spectra.to_discount()
     usable = tally.states[:, State.USABLE]
     mean = Tally(*((each.T / np.maximum(usable, 1)).T for each in vars(tally).values()))
     orders = np.where(mean.orders > 0, mean.orders, ANY_ORDERS)

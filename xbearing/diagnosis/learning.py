@@ -59,16 +59,16 @@ class Measured:
         most = min(most, math.ceil(_LONGER * np.bincount(runs).max()))
         order, segment = segments.cut(sample.recording, sample.start, setup.size, most)
         rows = (order[:, np.newaxis] * channels + np.arange(channels)).ravel()
-        joined = segments.pooled(
-            seen.take(rows), sample.recording[order], segment, setup.fs, setup.bands
-        )
         windows = seen.measure(spectrum, setup.bands)
+        alone = windows.take(rows) if most == 1 else None
+        joined = segments.pooled(
+            seen.take(rows), sample.recording[order], segment, setup.fs, setup.bands, alone
+        )
         return cls(seen, seen.profile(spectrum), windows, joined[0], keys, joined[1], int(most))
 
     def faults(self, setup: Setup, *, pooled: bool) -> np.ndarray:
         """Return why each window is not healthy, or "": alone, or by its ``pooled`` recording."""
-        spectra = self.recordings if pooled else self.windows
-        spectra = replace(spectra, ratios=spectra.ratios.copy())
+        spectra = (self.recordings if pooled else self.windows).to_discount()
         no_baseline(setup, WINDOW_LIMITS, 1).discount(spectra, 0 * spectra.counts, setup.beats)
         orders = self._recording_orders() if pooled else self.seen.orders
         scores = scores_of(spectra, orders, setup.ratios)

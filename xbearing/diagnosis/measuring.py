@@ -74,6 +74,10 @@ class Spectra(Rows):
     longest: np.ndarray
     windows: np.ndarray
 
+    def to_discount(self) -> Self:
+        """Return spectra whose ratios may be changed."""
+        return replace(self, ratios=self.ratios.copy())
+
 
 def measure(
     spectrum: "kernels.analytic.Transform",

@@ -111,7 +111,7 @@ class _Task:
                 # A slice spares a copy of the samples.
                 taken = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
                 windows = rows_of(samples[taken], speed[taken], orders[taken])
-                found, _ = examine_windows(windows, setup, model)
+                found = examine_windows(windows, setup, model)
                 if (refused := np.flatnonzero(np.isin(found.state, list(REFUSALS)))).size:
                     refuse_lost(windows.samples, self.name)
                     if self.invalid == "raise":

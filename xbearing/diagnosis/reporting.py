@@ -97,9 +97,7 @@ class Layout:
         setup, bands = fitted.setup, fitted.setup.bands
         coords = {
             "candidate": xr.Variable("candidate", np.array(setup.candidates)),
-            "defect": xr.Variable("defect", np.array(list(DEFECTS))),
-            "harmonic": xr.Variable("harmonic", np.arange(1, LineSearch().harmonics + 1)),
-            "sideband": xr.Variable("sideband", np.array([-2, -1, 1, 2])),
+            **LineSearch().coords,
             "lower_edge": xr.Variable("band", np.array(bands.low), {"units": "Hz"}),
             "upper_edge": xr.Variable("band", np.array(bands.high), {"units": "Hz"}),
             "order": xr.Variable(

@@ -4,7 +4,8 @@ import numpy as np
 
 from xbearing import kernels
 from xbearing.diagnosis.baseline import BURSTS, COMB, SHAFT, STRONG_BURSTS
-from xbearing.diagnosis.evidence import BALL, CAGE, INNER, OUTER, PLAIN, SIDEBANDS, Evidence, Survey
+from xbearing.diagnosis.evidence import BALL, CAGE, INNER, OUTER, PLAIN, Evidence, Survey
+from xbearing.kernels.sizes import SIDEBANDS
 
 # A comb from this score on is no chance, and under this order it is slow.
 _CLEAR_COMB, _SLOW = 5.5, 2.0

@@ -40,18 +40,28 @@ def cut(
 
 
 def pooled(
-    windows: Inspected, recording: np.ndarray, segment: np.ndarray, fs: float, bands: Bank
+    windows: Inspected,
+    recording: np.ndarray,
+    segment: np.ndarray,
+    fs: float,
+    bands: Bank,
+    alone: Spectra | None,
 ) -> tuple[Spectra, np.ndarray]:
     """Measure the usable windows a segment at a time, and average them for each recording.
 
     ``recording`` and ``segment`` have one value for all of a window's channels. The result has a
-    row for each recording and channel, keyed ``recording * channels + channel``.
+    row for each recording and channel, keyed ``recording * channels + channel``. A window that
+    is joined to no other is taken from ``alone``, if that has each as measured.
     """
     channels = len(windows.fr) // len(recording)
     keys = (recording[:, np.newaxis] * channels + np.arange(channels)).ravel()
     parts = []
     for rows in _runs(windows, segment, channels):
-        parts.append((_measure_joined(windows, rows, fs, bands), keys[rows[:, 0]]))
+        if alone is not None and rows.shape[1] == 1:
+            spectra = alone.take(rows[:, 0])
+        else:
+            spectra = _measure_joined(windows, rows, fs, bands)
+        parts.append((spectra, keys[rows[:, 0]]))
     distinct, first = np.unique(keys, return_index=True)
     if (empty := ~np.isin(distinct, keys[windows.state == State.USABLE])).any():
         stand_in = _measure_joined(windows, first[empty, np.newaxis], fs, bands)

@@ -96,6 +96,11 @@ class Batch:
         """Return the Fourier transform of the samples."""
         return kernels.analytic.transform(self.raw, self.std, self.fs, self.dtype, whiten=whiten)
 
+    @cached_property
+    def spectrum(self) -> "kernels.analytic.Transform":
+        """That transform, kept for others to read."""
+        return self.transform()
+
     def band_power(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Return the share of each row's power between two frequencies in Hz.
 

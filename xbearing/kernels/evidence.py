@@ -3,8 +3,8 @@
 import numpy as np
 
 from xbearing.kernels.jit import inline, jit
+from xbearing.kernels.sizes import HARMONICS, SIDEBANDS
 
-HARMONICS, SIDEBANDS = 5, 2
 # A comb is searched for between these orders, over so many of its teeth.
 _SLOWEST, _FASTEST, _TEETH = 0.18, 13.0, 12
 # What the strongest of the bands holds where there is only noise.
@@ -115,7 +115,7 @@ def _best_comb(strongest: np.ndarray, count: int, low: float, high: float, most:
     return found
 
 
-@jit
+@inline
 def _strongest(ratios: np.ndarray, count: int) -> np.ndarray:
     """Return the evidence of the strongest band at each half bin, and 0 from ``count`` on."""
     strongest = np.zeros(count, np.float32)
@@ -128,7 +128,7 @@ def _strongest(ratios: np.ndarray, count: int) -> np.ndarray:
     return strongest
 
 
-@jit
+@inline
 def _peel(ratios: np.ndarray, count: int, spacing: float, whole: bool) -> None:
     """Divide each tooth of a comb by its neighbours' geometric mean, or remove it ``whole``."""
     teeth = int((count - 3) / spacing)
@@ -148,7 +148,7 @@ def _peel(ratios: np.ndarray, count: int, spacing: float, whole: bool) -> None:
                     values[i] = max(values[i] * _STUMP / level, min(values[i], np.float32(1)))
 
 
-@jit
+@inline
 def _other_comb(strongest: np.ndarray, step: float) -> tuple[float, float]:
     """Return the spacing and the score of the strongest comb."""
     count = len(strongest)

@@ -14,7 +14,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
-    "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     **NO_CALLBACK,
@@ -25,16 +24,21 @@ _PATIENCE = 5.0
 
 def inline(function: Function) -> Function:
     """Compile a helper of the kernels in the same file; Numba's cache watches no other."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def jit(function: Function) -> Function:
+def brief(function: Function) -> Function:
+    """Compile a kernel that keeps the GIL, being done sooner than another thread could wake."""
+    return jit(function, nogil=False)
+
+
+def jit(function: Function, *, nogil: bool = True) -> Function:
     """Compile a kernel on its first call, and keep the result on disk where that is possible."""
-    uncached = numba.njit(**_OPTIONS)
+    uncached = numba.njit(nogil=nogil, **_OPTIONS)
     try:
-        kernel = numba.njit(cache=True, **_OPTIONS)(function)
+        kernel = numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function)
     except RuntimeError:  # No directory is writable.
-        return uncached(function)
+        return cast(Function, uncached(function))
 
     def compile_alone(cached: Callable[[], Any], adopt: Callable[..., Any]) -> Any:
         # Workers that save two signatures at once could file one's code under the other's name.

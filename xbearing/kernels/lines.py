@@ -25,7 +25,40 @@ class Family(NamedTuple):
     score: np.ndarray
 
 
-def over_floor(bins: np.ndarray, revolutions: np.ndarray, max_order: np.ndarray) -> np.ndarray:
+class Lines(NamedTuple):
+    """Envelope spectra at every half bin: power over the floor, and what it adds to a score."""
+
+    ratio: np.ndarray
+    evidence: np.ndarray
+    revolutions: np.ndarray
+
+    @classmethod
+    def of(cls, bins: np.ndarray, revolutions: np.ndarray, max_order: np.ndarray) -> "Lines":
+        ratio = _over_floor(bins, revolutions, max_order)
+        return cls(ratio, _as_evidence(ratio), revolutions)
+
+    def family(
+        self,
+        order: np.ndarray | float,
+        harmonics: int,
+        tolerance: float,
+        sidebands: int = 0,
+        *,
+        spacing: np.ndarray | float = 1.0,
+        sideband_weight: float = 0.0,
+    ) -> Family:
+        """Find the order, within ``tolerance`` of ``order``, whose lines hold the most evidence."""
+        found, score = np.empty((2, len(self.ratio)))
+        heights = np.empty((len(self.ratio), harmonics, 2 * sidebands + 1), np.float32)
+        steps = 2 * self.revolutions
+        places = order * steps, spacing * steps
+        _search(
+            self.ratio, self.evidence, *places, tolerance, sideband_weight, found, heights, score
+        )
+        return Family(found / steps, heights, score)
+
+
+def _over_floor(bins: np.ndarray, revolutions: np.ndarray, max_order: np.ndarray) -> np.ndarray:
     """Return power over the noise floor at every half bin, with NaN past ``max_order``."""
     parts = np.ascontiguousarray(bins).view(bins.real.dtype)
     power = np.empty((len(bins), 2 * bins.shape[1] - 1), np.float32)
@@ -37,7 +70,7 @@ def over_floor(bins: np.ndarray, revolutions: np.ndarray, max_order: np.ndarray)
     return power
 
 
-def as_evidence(ratio: np.ndarray) -> np.ndarray:
+def _as_evidence(ratio: np.ndarray) -> np.ndarray:
     """Return what each half bin adds to a family's score: 0 at both ends and where unknown."""
     evidence = np.zeros((len(ratio), ratio.shape[1] + 1), np.float32)
     np.multiply(ratio[:, 2:], 0.5, out=evidence[:, 2:-1])
@@ -84,36 +117,6 @@ def running_mean(values: np.ndarray, counts: np.ndarray, reach: np.ndarray) -> n
             first, stop = max(1, i - reach[row]), min(count, i + reach[row] + 1)
             means[row, i] = (sums[np.uint64(stop)] - sums[np.uint64(first)]) / (stop - first)
     return means
-
-
-def find_family(
-    ratio: np.ndarray,
-    evidence: np.ndarray,
-    revolutions: np.ndarray,
-    order: np.ndarray,
-    spacing: np.ndarray,
-    *,
-    harmonics: int,
-    sidebands: int,
-    tolerance: float,
-    sideband_weight: float,
-) -> Family:
-    """Find the order, within ``tolerance`` of ``order``, whose lines hold the most evidence."""
-    found, score = np.empty((2, len(ratio)))
-    heights = np.empty((len(ratio), harmonics, 2 * sidebands + 1), np.float32)
-    steps = 2 * revolutions
-    _search(
-        ratio,
-        evidence,
-        order * steps,
-        spacing * steps,
-        tolerance,
-        sideband_weight,
-        found,
-        heights,
-        score,
-    )
-    return Family(found / steps, heights, score)
 
 
 @jit

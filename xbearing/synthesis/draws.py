@@ -105,7 +105,7 @@ class Draws:
         --------
         uniform : For values that are uniform themselves.
         """
-        return np.exp(self.uniform(name, np.log(low), np.log(high), count))
+        return np.asarray(np.exp(self.uniform(name, np.log(low), np.log(high), count)))
 
     def normal(self, name: str, count: int | None = None, *, before: int = 0) -> np.ndarray:
         """Return standard normal values in float32.

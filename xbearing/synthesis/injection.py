@@ -19,6 +19,7 @@ from xbearing.synthesis.draws import Draws
 from xbearing.synthesis.model import FaultModel, Impacts
 
 MIN_IMPACTS = 2
+BATCH_SAMPLES = 2**22
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,6 @@ class Injection:
     center: bool
 
     intricate: ClassVar[bool] = False
-    batch_samples: ClassVar[int] = 2**22
 
     @cached_property
     def defects(self) -> list[str]:

@@ -64,19 +64,12 @@ def _plain_faults(windows: Batch, defects: Sequence[str]) -> dict[str, np.ndarra
     part, plain = windows.take(usable), np.zeros((len(orders), len(windows)), bool)
     band = (USABLE_BAND * windows.fs / 8, USABLE_BAND * windows.fs * 7 / 8)
     for rows, _, bins in kernels.spectrum.envelope_spectra(
-        part.transform(), band, part.fr, part.speed, top[usable], oversampling=(1, 1)
+        part.spectrum, band, part.fr, part.speed, top[usable], oversampling=(1, 1)
     ):
         places, turns = np.flatnonzero(usable)[rows], part.revolutions[rows]
-        ratio = kernels.lines.over_floor(bins, turns, top[places])
-        evidence = kernels.lines.as_evidence(ratio)
+        spectra = kernels.lines.Lines.of(bins, turns, top[places])
         for number, order in enumerate(orders.values()):
-            family = kernels.lines.find_family(
-                *(ratio, evidence, turns, order[places], np.ones(len(turns))),
-                harmonics=_HARMONICS,
-                sidebands=0,
-                tolerance=0.02,
-                sideband_weight=0.0,
-            )
+            family = spectra.family(order[places], _HARMONICS, tolerance=0.02)
             lines = family.heights[..., 0]
             # At a whole order, they could as well be impacts in step with the shaft.
             off_shaft = np.abs(family.order - np.rint(family.order)) * turns > 0.5

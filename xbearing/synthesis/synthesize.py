@@ -16,7 +16,7 @@ from xbearing.defects import defects_of
 from xbearing.errors import InputError, check_count
 from xbearing.synthesis.draws import resolve_seed
 from xbearing.synthesis.hann import HannPulse
-from xbearing.synthesis.injection import Injection
+from xbearing.synthesis.injection import BATCH_SAMPLES, Injection
 from xbearing.synthesis.model import FaultModel
 from xbearing.synthesis.parameters import describe, sweep_labels, swept, variants
 
@@ -136,7 +136,7 @@ def run_injection(
         check=injection.problems,
         variants={name: len(values) for name, values in labels.items()},
         dtype=real,
-        batch_samples=injection.batch_samples,
+        batch_samples=BATCH_SAMPLES,
         intricate=injection.intricate,
     )
     if "fault" in signal.coords:

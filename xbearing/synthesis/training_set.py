@@ -20,7 +20,7 @@ from xbearing.kernels.batch import Batch
 from xbearing.synthesis.carriers import make_carriers, sizes
 from xbearing.synthesis.draws import Draws, resolve_seed
 from xbearing.synthesis.hann import HannPulse
-from xbearing.synthesis.injection import Injection, add_impacts
+from xbearing.synthesis.injection import BATCH_SAMPLES, Injection, add_impacts
 from xbearing.synthesis.model import FaultModel
 from xbearing.synthesis.nuisances import Nuisances
 from xbearing.synthesis.parameters import describe, swept, variants, with_fields
@@ -151,7 +151,6 @@ class TrainingInjection(Injection):
 
     # All classes are injected into one carrier, which takes a thousand steps to make.
     intricate: ClassVar[bool] = True
-    batch_samples: ClassVar[int] = 2**23
 
     @property
     def needs(self) -> list[str]:
@@ -164,10 +163,10 @@ class TrainingInjection(Injection):
             yield from unlabelled_faults(carriers, self.defects)
 
     def __call__(self, carriers: Batch, out: dict[str, np.ndarray], **wanted: np.ndarray) -> None:
-        windows, recorded = carriers, carriers.transform() if self.nuisances else None
+        windows, recorded = carriers, carriers.spectrum if self.nuisances else None
         # Few windows make one batch of several replicas, where their rows follow each other.
         adjoining = out["signal"][0].flags.c_contiguous and not self.sweep
-        step = max(self.batch_samples // windows.raw.size, 1) if adjoining else 1
+        step = max(BATCH_SAMPLES // windows.raw.size, 1) if adjoining else 1
         for first in range(0, len(wanted["replica"]), step):
             replicas = wanted["replica"][first : first + step]
             carriers = self._carriers(windows, recorded, replicas)

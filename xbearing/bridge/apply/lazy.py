@@ -89,9 +89,9 @@ def _task_chunks(task: Task, samples: xr.Variable) -> dict[Hashable, tuple[int, 
         for output in task.outputs.values()
     )
     job, variants = task.job, list(task.job.variants.values()) or [1]
-    budget, together = (2 * TASK_BYTES, variants[0]) if job.intricate else (TASK_BYTES, 1)
+    together = variants[0] if job.intricate else 1
     input_bytes = samples.shape[-1] * samples.dtype.itemsize
-    room = max(1, budget // max(input_bytes, output_bytes * together))
+    room = max(1, TASK_BYTES // max(input_bytes, output_bytes * together))
     sizes: dict[Hashable, int] = {}
     for dim in reversed(task.dims):
         largest = max(samples.chunksizes[dim])
@@ -103,8 +103,8 @@ def _task_chunks(task: Task, samples: xr.Variable) -> dict[Hashable, tuple[int, 
         fitting = room * together // (math.prod(sizes.values()) * math.prod(variants))
         sizes[max(counts, key=counts.__getitem__)] *= joined(max(counts.values()), fitting)
     for dim, total in job.variants.items():
-        sizes[dim] = min(total, max(1, budget // (output_bytes * math.prod(sizes.values()))))
-    totals = {**samples.sizes, **job.variants}
+        sizes[dim] = min(total, max(1, TASK_BYTES // (output_bytes * math.prod(sizes.values()))))
+    totals = dict([*samples.sizes.items(), *job.variants.items()])
     return {dim: _split(total, sizes.get(dim, total)) for dim, total in totals.items()}
 
 

@@ -8,12 +8,13 @@ import xarray as xr
 
 from xbearing import kernels
 from xbearing.analysis.bands import USABLE_BAND
-from xbearing.analysis.metrics import SIDEBANDS, LineSearch
+from xbearing.analysis.metrics import LineSearch
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply
 from xbearing.defects import DEFECTS
 from xbearing.geometry import ORDERS
-from xbearing.kernels.batch import Batch
+from xbearing.kernels.batch import Batch, Index
+from xbearing.kernels.sizes import SIDEBANDS
 
 # Shares of the usable band. A fault may ring anywhere, so each is searched for in all of them:
 # with the floor levelled and tones cut, which shows faint impacts, and as recorded.
@@ -41,7 +42,7 @@ class _Look(NamedTuple):
     """What one band shows of some rows of a batch."""
 
     band: int
-    rows: np.ndarray
+    rows: Index
     part: Batch
     envelopes: np.ndarray
     bins: np.ndarray
@@ -74,7 +75,10 @@ def _survey(batch: Batch) -> Iterator[_Look]:
             blank=0.01,
         ):
             part = batch.take(rows)
-            yield _Look(number, rows, part, envelopes, bins, _SEARCH(part, bins))
+            lines = _SEARCH.spectrum(part, bins)
+            shaft = lines.family(1.0, _SEARCH.harmonics, tolerance=0.01)
+            families = _SEARCH.families(part, lines) | {"shaft": shaft}
+            yield _Look(number, rows, part, envelopes, bins, families)
 
 
 def _fill_features(batch: Batch, out: dict[str, np.ndarray]) -> None:

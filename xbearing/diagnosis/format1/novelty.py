@@ -39,15 +39,8 @@ def _beat(
     for rows, _, bins in kernels.spectrum.envelope_spectra(
         spectrum, band, batch.fr, batch.speed, top, oversampling=(1.1, 1.1)
     ):
-        turns, shaft = batch.revolutions[rows], np.ones(len(bins))
-        ratio = kernels.lines.over_floor(bins, turns, top[rows])
-        family = kernels.lines.find_family(
-            *(ratio, kernels.lines.as_evidence(ratio), turns, shaft, shaft),
-            harmonics=_BEAT_HARMONICS,
-            sidebands=0,
-            tolerance=0.03,
-            sideband_weight=0.0,
-        )
+        lines = kernels.lines.Lines.of(bins, batch.revolutions[rows], top[rows])
+        family = lines.family(1.0, _BEAT_HARMONICS, tolerance=0.03)
         beat[rows] = 10 * np.log10(np.fmax(family.heights, 1)).mean(axis=(1, 2))
     return beat
 
