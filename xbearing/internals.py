@@ -48,6 +48,17 @@ def unchecked_array(
     return xr.DataArray(variable, coords, name=name, indexes=indexes, fastpath=True)
 
 
+def unchecked_dataset(
+    variables: dict[Hashable, xr.Variable],
+    coords: dict[Hashable, xr.Variable],
+    indexes: dict[Hashable, xr.Index],
+    attrs: dict[Hashable, Any],
+) -> xr.Dataset:
+    """Return a Dataset as `unchecked_array` does. A variable replaces a coordinate of its name."""
+    names = coords.keys() - variables.keys()
+    return xr.Dataset._construct_direct(coords | variables, names, attrs=attrs, indexes=indexes)
+
+
 def in_memory(variable: xr.Variable) -> bool:
     """Tell whether a variable's values are at hand, and not in Dask or in a file."""
     return bool(variable._in_memory)

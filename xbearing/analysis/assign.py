@@ -162,7 +162,7 @@ def _times_follow_another_rate(source: xr.DataArray, dim: Hashable, fs: float) -
 
 
 def _refuse_impossible(values: Mapping[str, xr.Variable]) -> None:
-    known = {k: metadata.compact(v) for k, v in values.items() if v.chunks is None}
+    known = {k: metadata.compact(v) for k, v in values.items() if not metadata.is_lazy(v)}
     if "fr" in known and (known["fr"].values < 0).any():
         raise MetadataError("The shaft rate is negative in places. Pass its absolute value.")
     for key in known.keys() & ORDERS:

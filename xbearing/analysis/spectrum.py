@@ -108,7 +108,7 @@ def _fill(
     out: dict[str, np.ndarray],
 ) -> None:
     grid = out["spectrum"]
-    amplitudes = kernels.indicators.amplitudes(batch, motion, derivative, max_order is not None)
+    amplitudes = kernels.indicators.amplitudes(batch, motion, derivative, max_order)
     if max_order is None:
         grid[:] = amplitudes
         return

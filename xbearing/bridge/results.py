@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from xbearing.bridge.metadata import ATTRS, CONSUMED_ATTRS, Data, Signal, compact, is_lazy
-from xbearing.internals import unchecked_array
+from xbearing.errors import InputError
+from xbearing.internals import unchecked_array, unchecked_dataset
 from xbearing.version import __version__
 
 # Past this many samples a time index is computed on demand: a stored one would take over 0.5 GB.
@@ -55,51 +56,12 @@ def label(
 ) -> xr.DataArray:
     """Give ``result`` the coordinates of ``signal`` that still apply, and then ``coords``.
 
-    A result without the samples' dimension records their number as ``window_size``.
-    ``time`` replaces the sample times, and with them every coordinate along them. ``fr`` and the
-    orders are laid along ``window``, so that ``concat`` keeps each window's own. Coordinates in
-    memory stay there, where xarray can select and group by them; lazy ones and large views are
-    chunked like ``result``.
+    ``time`` replaces the sample times, and with them every coordinate along them.
     """
-    source, new = signal.source, dict(coords or {})
-    kept = set(result.dims) - ({signal.dim} if time is not None else set())
-    variables = {key: value for key, value in signal.coords.items() if kept >= set(value.dims)}
-    indexes = {k: v for k, v in source.xindexes.items() if k in variables and k not in new}
-    if time is not None:
-        variables.update(time.variables)
-        indexes.update(time.xindexes)
-    variables = {key: _writable(value) for key, value in variables.items()}
-    if signal.dim in result.dims:
-        variables.pop("window_size", None)
-    else:
-        variables["window_size"] = xr.Variable((), signal.size, WINDOW_SIZE_ATTRS)
-
-    for key, meaning in ATTRS.items():
-        value = new.pop(key, signal.values.get(key))
-        if value is not None:
-            if signal.dim in value.dims and signal.dim not in result.dims:
-                value = value.mean([signal.dim], skipna=False)
-            value = _along_window(value, result)
-            variables[key] = xr.Variable(value.dims, value.data, meaning)
-        elif key == "fs":
-            variables[key] = xr.Variable((), signal.fs, meaning)
-
-    for key, value in new.items():
-        if value.dims == (key,):
-            indexes[key] = _index(key, value)
-            value = indexes[key].create_variables({key: value})[key]
-        variables[key] = _writable(value)
-        if not set(value.dims) <= set(result.dims):
-            del variables[key]
-    if is_lazy(result):
-        variables |= {
-            key: chunked_like(value, result.chunksizes)
-            for key, value in variables.items()
-            if key not in indexes and (is_lazy(value) or _is_large_view(value))
-        }
+    coords = {k: v for k, v in (coords or {}).items() if set(v.dims) <= set(result.dims)}
+    variables, indexes = _coordinates(signal, result, coords, time)
     result = xr.Variable(result.dims, result, attrs, label_encoding(result))
-    indexes = {key: index for key, index in indexes.items() if key in variables}
-    return unchecked_array(result, variables, indexes, source.name if name is None else name)
+    return unchecked_array(result, variables, indexes, signal.source.name if name is None else name)
 
 
 def label_all(
@@ -110,18 +72,69 @@ def label_all(
     coords: Mapping[str, xr.Variable],
 ) -> xr.Dataset:
     """Return the ``described`` results as a Dataset; the others join ``coords``."""
-    variables = {name: value for name, value in results.items() if name in described}
-    coords = {**coords, **{name: v for name, v in results.items() if name not in described}}
     attrs = {key: value for key, value in attrs.items() if key not in ("long_name", "units")}
+    variables: dict[Hashable, xr.Variable] = {
+        name: xr.Variable(v.dims, v, {**attrs, **described[name]}, label_encoding(v))
+        for name, v in results.items()
+        if name in described
+    }
+    coords = {**coords, **{name: v for name, v in results.items() if name not in described}}
     widest = max(variables.values(), key=lambda value: value.ndim)
-    dataset = label(signal, widest, {}, coords).coords.to_dataset().assign_attrs(attrs)
-    beyond = {k: v for k, v in coords.items() if not set(v.dims) <= set(widest.dims)}
-    return dataset.assign_coords({k: _writable(v) for k, v in beyond.items()}).assign(
-        {
-            name: xr.Variable(v.dims, v.data, {**attrs, **described[name]}, label_encoding(v))
-            for name, v in variables.items()
+    labels, indexes = _coordinates(signal, widest, coords, None)
+    if taken := variables.keys() & indexes.keys():
+        raise InputError(f"{signal.name} already has {taken}, which this call adds. Rename it.")
+    return unchecked_dataset(variables, labels, indexes, attrs)
+
+
+def _coordinates(
+    signal: Signal,
+    result: xr.Variable,
+    new: Mapping[Any, xr.Variable],
+    time: xr.Coordinates | None,
+) -> tuple[dict[Hashable, xr.Variable], dict[Hashable, xr.Index]]:
+    """Return a result's coordinates, and their indexes.
+
+    A result without the samples' dimension records their number as ``window_size``. ``fr`` and the
+    orders are laid along ``window``, so that ``concat`` keeps each window's own. Coordinates in
+    memory stay there, where xarray can select and group by them; lazy ones and large views are
+    chunked like ``result``.
+    """
+    kept = set(result.dims) - ({signal.dim} if time is not None else set())
+    variables = {key: value for key, value in signal.coords.items() if kept >= set(value.dims)}
+    indexes = {k: v for k, v in signal.source.xindexes.items() if k in variables and k not in new}
+    if time is not None:
+        variables.update(time.variables)
+        indexes.update(time.xindexes)
+    variables = {key: _writable(value) for key, value in variables.items()}
+    if signal.dim in result.dims:
+        variables.pop("window_size", None)
+    else:
+        variables["window_size"] = xr.Variable((), signal.size, WINDOW_SIZE_ATTRS)
+
+    variables["fs"] = xr.Variable((), signal.fs, ATTRS["fs"])
+    for key, meaning in ATTRS.items():
+        if (value := new.get(key, signal.values.get(key))) is not None:
+            if signal.dim in value.dims and signal.dim not in result.dims:
+                value = value.mean([signal.dim], skipna=False)
+            if set(value.dims) <= set(result.dims) or key in new:
+                value = _along_window(value, result)
+                variables[key] = xr.Variable(value.dims, value.data, meaning)
+
+    for key, value in new.items():
+        if value.dims == (key,):
+            indexes[key] = _index(key, value)
+            value = indexes[key].create_variables({key: value})[key]
+        if key not in ATTRS:
+            variables[key] = _writable(value)
+    if is_lazy(result):
+        variables |= {
+            key: chunked_like(value, result.chunksizes)
+            for key, value in variables.items()
+            if key not in indexes
+            and set(value.dims) <= set(result.dims)
+            and (is_lazy(value) or _is_large_view(value))
         }
-    )
+    return variables, indexes
 
 
 def label_encoding(value: xr.Variable) -> dict[Any, Any]:

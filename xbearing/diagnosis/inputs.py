@@ -102,7 +102,7 @@ def model_numbers(names: np.ndarray, known: list[Any], by: str | None) -> np.nda
 
 def is_computed(value: xr.Variable) -> bool:
     """Tell a lazy coordinate that a kernel makes from a mere label, which is cheap to read."""
-    layers = value.data.dask.layers if value.chunks else ()
+    layers = value.data.dask.layers if metadata.is_lazy(value) else ()
     return any(name.startswith(f"{OWN_TASK}kernel") for name in layers)
 
 
@@ -163,7 +163,7 @@ def column(value: xr.Variable, sizes: Mapping[Hashable, int], *inner: str) -> An
     """Return a variable as ``(windows, *inner)``, with a size of 1 for what it lacks of those."""
     rest = {dim: value.sizes.get(dim, 1) for dim in inner}
     array = value.to_base_variable().set_dims({**sizes, **rest}).data
-    if value.chunks and len(sizes) > 1:
+    if len(sizes) > 1 and metadata.is_lazy(value):
         # Chunks stay as they are: to merge them, Dask would make them as large as it pleased.
         return array.reshape(-1, *rest.values(), merge_chunks=False)
     return array.reshape(-1, *rest.values())

@@ -114,14 +114,9 @@ class Layout:
         if "units" in self.signal.attrs:
             unit = {"units": self.signal.attrs["units"]}
             described |= {name: _ATTRS[name] | unit for name in _IN_THE_SIGNALS_UNIT}
-        report = label_all(
-            self.signal,
-            results,
-            described,
-            attrs,
-            {k: v for k, v in coords.items() if k != "order"},
-        )
-        late = {k: v for k, v in coords.items() if k == "order"}
-        return report.assign_coords(
-            late | (metadata.component_coords(setup.machine) if setup.machine else {})
+        report = label_all(self.signal, results, described, attrs, coords)
+        return (
+            report.assign_coords(metadata.component_coords(setup.machine))
+            if setup.machine
+            else report
         )

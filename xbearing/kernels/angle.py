@@ -25,21 +25,23 @@ def grid_sizes(bins: np.ndarray) -> np.ndarray:
 
 def transform_by_angle(
     values: np.ndarray, step: float, size: int, speed: np.ndarray, cells: int, count: int
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """Return ``count`` bins of each row's standardised values, as ``rfft(e) / sqrt(size)``.
 
-    The values lie ``step`` samples apart in a window of ``size``. A single row of ``speed``
-    serves for all. Each value is shared among the four nearest of ``cells`` even angles by a
-    cubic B-spline, whose own transform is known and is divided out.
+    With them comes the standard deviation over the angle, as a column. The values lie ``step``
+    samples apart in a window of ``size``. Each row of ``speed`` serves an equal run of rows.
+    Each value is shared among the four nearest of ``cells`` even angles by a cubic B-spline, whose
+    own transform is known and is divided out.
     """
     cells, speed = fft.next_fast_len(cells, real=True), readable(speed)
     inside = min(values.shape[1], math.ceil(size / step))
     even = np.zeros((len(values), cells + 3), values.dtype)
-    _spread(values, inside, step, size, speed, *_moments(values, inside, step, size, speed), even)
+    angle, mean, std = _moments(values, inside, step, size, speed)
+    _spread(values, inside, step, size, speed, angle, mean, std, even)
     even[:, :3] += even[:, cells:]
     bins = rfft(even[:, :cells], count)
     parts = bins.view(values.dtype) * _correction(cells, size, values.dtype)[: 2 * count]
-    return np.asarray(parts.view(bins.dtype))
+    return parts.view(bins.dtype), std.astype(values.dtype)[:, np.newaxis]
 
 
 @lru_cache(maxsize=32)
@@ -65,13 +67,14 @@ def _moments(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each row's whole angle, and its values' mean and standard deviation over it."""
     angle, total, squares = np.zeros((3, len(values)))
-    covered = np.empty(_RUN)
+    covered, served = np.empty(_RUN), len(values) // len(speed)
     for first in range(0, count, _RUN):
         spans, middles = _run(first, count, step, size, speed)
         for row in range(len(values)):
-            if row < len(speed):
+            if row % served == 0:
+                rates = speed[row // served]
                 for i in range(len(spans)):
-                    covered[i] = spans[i] * speed[row, middles[i]]
+                    covered[i] = spans[i] * rates[middles[i]]
             run, zeroth, once, twice = values[row, first:], 0.0, 0.0, 0.0
             for i in range(len(spans)):
                 zeroth += covered[i]
@@ -97,18 +100,19 @@ def _spread(
     even: np.ndarray,
 ) -> None:
     """Add each standardised value's shares, times the part of the angle that it covers."""
-    real, cells = values.dtype.type, even.shape[1] - 3
-    turned, reached = np.empty(_RUN + 1), np.zeros(len(speed))
+    real, cells, served = values.dtype.type, even.shape[1] - 3, len(values) // len(speed)
+    turned, reached = np.empty(_RUN + 1), np.zeros(len(values))
     cell, (part, offset) = np.empty(_RUN, np.uint32), np.empty((2, _RUN), values.dtype)
     zeroth, first, second, third = np.empty((4, cells), values.dtype)
     spline, lowest = (_SPLINE / 6).astype(values.dtype), 0
     for start in range(0, count, _RUN):
         spans, middles = _run(start, count, step, size, speed)
         for row in range(len(values)):
-            if row < len(speed):
+            if row % served == 0:
                 turned[0] = total = reached[row]
+                rates = speed[row // served]
                 for i in range(len(spans)):
-                    total += spans[i] * speed[row, middles[i]]
+                    total += spans[i] * rates[middles[i]]
                     turned[i + 1] = total
                 reached[row], inverse = total, 1 / angle[row]
                 lowest = int(min(turned[0] * inverse * cells, cells - 1e-6))

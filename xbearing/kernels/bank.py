@@ -11,6 +11,7 @@ from scipy import fft
 from xbearing.kernels.analytic import Transform
 from xbearing.kernels.angle import grid_sizes, transform_by_angle
 from xbearing.kernels.bands import Bank
+from xbearing.kernels.batch import index_of
 from xbearing.kernels.fourier import ifft, rfft
 from xbearing.kernels.jit import inline, jit
 
@@ -74,13 +75,11 @@ def _transform(
     bins = np.zeros((rows, bands, wanted.max()), np.complex64)
     cells, step = grid_sizes(wanted), spectrum.length / points
     for size in np.unique(cells).tolist():
-        alike = cells == size
-        top, rates = int(wanted[alike].max()), speed[alike]
-        for band in range(bands):
-            values = level.envelopes[alike, band]
-            scale = values[:, : level.inside].std(axis=1, keepdims=True) * level.inside
-            standardised = transform_by_angle(values, step, spectrum.size, rates, size, top)
-            bins[alike, band, :top] = standardised * scale / math.sqrt(spectrum.size)
+        alike = index_of(cells == size)
+        top, values = int(wanted[alike].max()), level.envelopes[alike].reshape(-1, points)
+        part, std = transform_by_angle(values, step, spectrum.size, speed[alike], size, top)
+        part *= std * (level.inside / math.sqrt(spectrum.size))
+        bins[alike, :, :top] = part.reshape(-1, bands, top)
     return bins, wanted
 
 

@@ -64,7 +64,7 @@ def envelope_spectra(
             inside[:, :ends] = inside[:, -ends:] = inside[:, ends:-ends].mean(axis=1, keepdims=True)
         if by_angle:
             rates = np.ones((1, 1)) if speed is None else speed[rows]
-            bins = transform_by_angle(values, length / count, size, rates, cells, top)
+            bins, _ = transform_by_angle(values, length / count, size, rates, cells, top)
             bins[:, 0] = 0
         else:
             thinned = np.empty((len(values), cells), values.dtype)
