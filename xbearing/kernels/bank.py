@@ -130,7 +130,7 @@ def _reach(steps: np.ndarray) -> np.ndarray:
 @jit
 def segment_moments(envelopes: np.ndarray, inside: int, segments: int) -> np.ndarray:
     """Return ``(2, rows, bands, segments)``: the power and kurtosis of each part of a `Level`."""
-    moments = np.ones((2, *envelopes.shape[:2], segments), np.float32)
+    moments = np.empty((2, len(envelopes), envelopes.shape[1], segments), np.float32)
     for row in range(len(envelopes)):
         for band in range(envelopes.shape[1]):
             values = envelopes[row, band]
@@ -180,45 +180,57 @@ def _plan(bands: Bank, length: int, fs: float) -> list[tuple[slice, np.ndarray, 
 
 
 @inline
-def _floors(power: np.ndarray, count: int, reach: int, sums: np.ndarray, out: np.ndarray) -> None:
-    """Write the geometric mean of the blocks within ``reach`` of each block to ``out``."""
-    # A float's bits, read as an integer, are its logarithm to within 6%; and so back again.
-    bits, result = power.view(np.int32), out.view(np.int32)
-    blocks = max(count // _BLOCK, 1)
-    for block in range(blocks):
-        total = 0
-        for i in range(_BLOCK):
-            total += bits[np.uint64(block * _BLOCK + i)]
-        sums[block + 1] = sums[block] + total
-    for block in range(blocks + 1):
-        first, stop = max(block - reach, 0), min(block + reach + 1, blocks)
-        result[block] = (sums[np.uint64(stop)] - sums[np.uint64(first)]) / (_BLOCK * (stop - first))
-
-
-@inline
-def _power(parts: np.ndarray, count: int, power: np.ndarray) -> None:
+def _power_and_floor(
+    parts: np.ndarray,
+    count: int,
+    reach: int,
+    sums: np.ndarray,
+    power: np.ndarray,
+    floor: np.ndarray,
+) -> None:
+    """Write each bin's power, and the geometric mean of the blocks within ``reach`` of its own."""
     for i in range(count):
         power[i] = parts[2 * i] ** 2 + parts[2 * i + 1] ** 2 + np.float32(1e-25)
     # The mean is gone, and would drag the floor down.
     power[0] = power[1]
-    power[count:_BLOCK] = power[1]
+    for i in range(count, _BLOCK):
+        power[i] = power[1]
+    # A float's bits, read as an integer, are its logarithm to within 6%; and so back again.
+    blocks, sums[0] = max(count // _BLOCK, 1), 0
+    for block in range(blocks):
+        total = 0
+        for i in range(_BLOCK):
+            total += np.float32(power[np.uint64(block * _BLOCK + i)]).view(np.int32)
+        sums[block + 1] = sums[block] + total
+    for block in range(blocks + 1):
+        first, stop = max(block - reach, 0), min(block + reach + 1, blocks)
+        bits = (sums[np.uint64(stop)] - sums[np.uint64(first)]) / (_BLOCK * (stop - first))
+        for i in range(_BLOCK):
+            floor[np.uint64(block * _BLOCK + i)] = np.int32(bits).view(np.float32)
+
+
+@inline
+def _room(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the arrays that `_power_and_floor` fills."""
+    size = count + 2 * _BLOCK
+    return (
+        np.empty(size // _BLOCK, np.int64),
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+    )
 
 
 @jit
 def _cut_tones(parts: np.ndarray, reach: int, whitened: np.ndarray, coloured: np.ndarray) -> None:
     count = whitened.shape[1] // 2
-    power, floors, limits = np.ones((3, count + _BLOCK), np.float32)
-    sums = np.zeros(count // _BLOCK + 2, np.int64)
+    sums, power, floor = _room(count)
     for row in range(len(parts)):
         values, white, colour = parts[row], whitened[row], coloured[row]
-        _power(values, count, power)
-        _floors(power, count, reach, sums, floors)
-        for block in range(count // _BLOCK + 1):
-            for i in range(_BLOCK):
-                limits[np.uint64(block * _BLOCK + i)] = np.float32(_TONE) * floors[block]
+        _power_and_floor(values, count, reach, sums, power, floor)
         for i in range(count):
-            gain = np.float32(1) / np.sqrt(max(power[i], limits[i]))
-            x, y, level = gain * values[2 * i], gain * values[2 * i + 1], np.sqrt(limits[i])
+            limit = np.float32(_TONE) * floor[i]
+            gain = np.float32(1) / np.sqrt(max(power[i], limit))
+            x, y, level = gain * values[2 * i], gain * values[2 * i + 1], np.sqrt(limit)
             white[2 * i], white[2 * i + 1] = x, y
             colour[2 * i], colour[2 * i + 1] = level * x, level * y
 
@@ -227,11 +239,9 @@ def _cut_tones(parts: np.ndarray, reach: int, whitened: np.ndarray, coloured: np
 def _move_down(parts: np.ndarray, starts: np.ndarray, width: int, points: int) -> np.ndarray:
     moved = np.empty((len(parts) * len(starts), 2 * points), np.float32)
     for row in range(len(parts)):
-        for band, start in enumerate(starts):
-            values, out = (
-                parts[row, 2 * start : 2 * (start + width)],
-                moved[row * len(starts) + band],
-            )
+        for band in range(len(starts)):
+            values = parts[row, 2 * starts[band] : 2 * (starts[band] + width)]
+            out = moved[row * len(starts) + band]
             for i in range(len(values)):
                 out[i] = values[i]
             out[len(values) :] = 0
@@ -260,23 +270,17 @@ def _envelopes(parts: np.ndarray, inside: int, blank: int) -> tuple[np.ndarray, 
 def _over_floor(
     parts: np.ndarray, wanted: np.ndarray, reach: np.ndarray, first: int, ratios: np.ndarray
 ) -> None:
-    power, floors, scales = np.ones((3, wanted.max() + 2 * _BLOCK), np.float32)
-    sums = np.zeros(len(power) // _BLOCK + 2, np.int64)
+    sums, power, floor = _room(parts.shape[2] // 2)
     for row in range(len(parts)):
         count = wanted[row]
         for band in range(parts.shape[1]):
             z, out = parts[row, band], ratios[row, first + band]
-            _power(z, count, power)
-            _floors(power, count, reach[row], sums, floors)
-            for block in range(count // _BLOCK + 1):
-                scale = np.float32(1 / _MEAN) / floors[block]
-                for i in range(_BLOCK):
-                    scales[np.uint64(block * _BLOCK + i)] = scale
+            _power_and_floor(z, count, reach[row], sums, power, floor)
             pairs = min(count - 1, len(out) // 2)
             for i in range(pairs):
-                out[2 * i] = power[i] * scales[i]
+                scale = np.float32(1 / _MEAN) / floor[i]
                 # The difference of two neighbours recovers a line that falls between them.
                 step = (z[2 * i + 2] - z[2 * i]) ** 2 + (z[2 * i + 3] - z[2 * i + 1]) ** 2
-                out[2 * i + 1] = step * np.float32(0.5) * scales[i]
-            out[:2] = 1
+                out[2 * i], out[2 * i + 1] = power[i] * scale, step * np.float32(0.5) * scale
+            out[0] = out[1] = 1
             out[2 * pairs :] = 1

@@ -179,7 +179,8 @@ def regrid(
     last = magnitude.shape[1] - 1
     below, share = np.empty(grid.shape[1], np.uint32), np.empty(grid.shape[1], grid.dtype)
     step = -1.0
-    for number, row in enumerate(rows):
+    for number in range(len(rows)):
+        row = rows[number]
         values, next_values, out = magnitude[number], magnitude[number, 1:], grid[row]
         if stride[row] != step:
             step = stride[row]

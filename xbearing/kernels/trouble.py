@@ -18,17 +18,16 @@ def inspect(samples: np.ndarray, most_glitches: np.ndarray) -> np.ndarray:
     share of probed stretches that recur exactly, the least step, the lone spikes, and the kurtosis.
     More spikes than ``most_glitches`` could be a fault's impacts, and are left.
     """
-    signs = np.zeros((len(samples), len(SIGNS)), np.float32)
+    signs = np.empty((len(samples), len(SIGNS)), np.float32)
     for row in range(len(samples)):
         values, bits = samples[row], samples[row].view(np.int32)
         # Floats of one sign sort as their bits do, and only integer extremes vectorise.
         top, bottom, least, equal = np.int32(0), np.uint32(0), np.uint32(2**32 - 1), 0
-        steps = np.abs(values[1:] - values[:-1]).view(np.uint32)
-        for i in range(len(steps)):
+        for i in range(len(values) - 1):
+            step = np.float32(abs(values[i + 1] - values[i])).view(np.uint32)
             top, bottom = max(top, bits[i]), max(bottom, np.uint32(bits[i]))
-            least = min(least, np.uint32(steps[i] - np.uint32(1)))
-            equal += steps[i] == 0
-        steps[0] = least + 1
+            least = min(least, np.uint32(step - np.uint32(1)))
+            equal += step == 0
         at_top = at_bottom = far = 0
         for i in range(len(bits)):
             at_top += bits[i] == top
@@ -37,7 +36,7 @@ def inspect(samples: np.ndarray, most_glitches: np.ndarray) -> np.ndarray:
         signs[row, 0] = max(at_top, at_bottom) / len(bits)
         signs[row, 1] = _longest_run(bits, top, np.int32(bottom)) if equal > 6 else 1
         signs[row, 2] = _repeats(bits)
-        signs[row, 3] = steps.view(np.float32)[0]
+        signs[row, 3] = np.uint32(least + 1).view(np.float32)
         signs[row, 4] = _mend_glitches(values, most_glitches[row]) if far else 0
         second = fourth = np.float32(0)
         for i in range(len(values)):
@@ -88,6 +87,7 @@ def _mend_glitches(values: np.ndarray, most: int) -> int:
             if abs(values[i] - middle) > _ALONE * near:
                 places[count] = i
                 count += 1
-    for i in places[: count if count <= most else 0]:
+    for number in range(count if count <= most else 0):
+        i = places[number]
         values[i] = (values[i - 1] + values[i + 1]) / 2
     return count
