@@ -86,15 +86,21 @@ def _runs(windows: Inspected, segment: np.ndarray, channels: int) -> Iterator[np
 
 def _measure_joined(windows: Inspected, rows: np.ndarray, fs: float, bands: Bank) -> Spectra:
     count, length = rows.shape
-    mean, std, fr = windows.mean[rows], windows.std[rows], windows.fr[rows]
-    level = np.sqrt(np.mean(std**2, axis=1, keepdims=True))
-    samples = windows.samples[rows]
-    samples *= (std / level).astype(np.float32)[..., np.newaxis]
-    samples += ((mean - mean[:, :1]) / level).astype(np.float32)[..., np.newaxis]
-    joined = kernels.rows.readable(samples.reshape(count, -1))
+    fr, level = windows.fr[rows], np.sqrt(np.mean(windows.std[rows] ** 2, axis=1))
     speed = None
     if windows.speed.shape[1] > 1 or np.ptp(fr, axis=1).any():
-        speed = np.broadcast_to(windows.speed[rows], samples.shape).reshape(count, -1)
-    spectrum = kernels.analytic.transform(joined, np.ones(count), fs, joined.dtype)
+        speed = np.broadcast_to(windows.speed[rows], (count, length, windows.samples.shape[1]))
+        speed = speed.reshape(count, -1)
+    spectrum = kernels.analytic.transform(
+        _joined(windows, rows, level[:, np.newaxis]), np.ones(count), fs, np.dtype(np.float32)
+    )
     highest = windows.orders[rows[:, 0]].max(axis=(1, 2))
-    return measure(spectrum, level[:, 0], fr.mean(axis=1), speed, highest, bands, length)
+    return measure(spectrum, level, fr.mean(axis=1), speed, highest, bands, length)
+
+
+def _joined(windows: Inspected, rows: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Return each run of windows as it was recorded, but over its ``level``."""
+    mean, samples = windows.mean[rows], windows.samples[rows]
+    samples *= (windows.std[rows] / level).astype(np.float32)[..., np.newaxis]
+    samples += ((mean - mean[:, :1]) / level).astype(np.float32)[..., np.newaxis]
+    return kernels.rows.readable(samples.reshape(len(rows), -1))

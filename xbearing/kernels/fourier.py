@@ -33,9 +33,9 @@ def rfft(rows: np.ndarray, count: int | None = None) -> np.ndarray:
 
 def ifft(bins: np.ndarray) -> np.ndarray:
     """Return the inverse transform of each row, not divided by its length. It spoils ``bins``."""
-    count, size = bins.shape
+    size = bins.shape[1]
     if 2 * size <= _LONG:
-        return np.asarray(fft.ifft(_in_fours(bins), norm="forward", overwrite_x=True)[:count])
+        return _ifft_in_fours(bins)
     height = _height(size)
     out = np.empty_like(bins)
     for row, target in zip(bins, out, strict=True):
@@ -50,10 +50,18 @@ def irfft(bins: np.ndarray, length: int, size: int | None = None) -> np.ndarray:
     return np.ascontiguousarray(fft.irfft(bins, length, norm="forward")[:, :size])
 
 
-def _in_fours(rows: np.ndarray) -> np.ndarray:
-    """Pad with zeros: SciPy takes complex rows four at a time, and rounds the rest differently."""
-    spare = np.zeros((-len(rows) % 4, rows.shape[1]), rows.dtype)
-    return np.concatenate([rows, spare]) if len(spare) else rows
+def _ifft_in_fours(bins: np.ndarray) -> np.ndarray:
+    """Pad the last rows: SciPy takes complex ones four at a time, and rounds the rest otherwise."""
+    whole = len(bins) // 4 * 4
+    if whole == len(bins):
+        return np.asarray(fft.ifft(bins, norm="forward", overwrite_x=True))
+    last = np.zeros((4, bins.shape[1]), bins.dtype)
+    last[: len(bins) - whole] = bins[whole:]
+    if whole:
+        # This copies nothing if SciPy has worked in place.
+        bins[:whole] = _ifft_in_fours(bins[:whole])
+    bins[whole:] = _ifft_in_fours(last)[: len(bins) - whole]
+    return bins
 
 
 @lru_cache(maxsize=64)
