@@ -59,11 +59,10 @@ def test_editors_complete_the_accessor(healthy, tmp_path, monkeypatch):
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
     notebook = jedi.Interpreter("healthy.bearing.", [{"healthy": healthy}])
     assert {choice.name for choice in notebook.complete()} >= METHODS
-    source = jedi.Script(
-        "import xbearing as xb\nxb.BearingAccessor(data).",
-        environment=jedi.InterpreterEnvironment(),
-    )
-    assert {choice.name for choice in source.complete()} >= METHODS
+    for accessor in ("xb.BearingAccessor(data)", "xb.open_archive('*.wav', 4096).bearing"):
+        code = f"import xbearing as xb\n{accessor}."
+        source = jedi.Script(code, environment=jedi.InterpreterEnvironment())
+        assert {choice.name for choice in source.complete()} >= METHODS
 
 
 def test_kernels_run_where_no_cache_can_be_written():

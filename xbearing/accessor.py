@@ -29,8 +29,8 @@ class BearingAccessor(Accessor[Held]):
     """Bearing analysis of a DataArray, or of a Dataset's one variable along time.
 
     This is ``data.bearing``. Each method calls the function of its name with ``data`` first.
-    A type checker cannot see an accessor that is registered at run time, but it completes and
-    checks the same methods after ``BearingAccessor(data)``.
+    Editors and type checkers see it on what xbearing returns. On other data, they see the same
+    methods after ``BearingAccessor(data)``.
 
     Parameters
     ----------

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import xarray as xr
 
+from xbearing import hints
+
 Result = TypeVar("Result")
 
 # Numba's options for a function that no C code will call back, which compiles sooner.
@@ -43,9 +45,9 @@ def unchecked_array(
     coords: dict[Hashable, xr.Variable],
     indexes: dict[Hashable, xr.Index],
     name: Hashable,
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Return a DataArray of parts that fit. Aligning and copying them would outlast a short job."""
-    return xr.DataArray(variable, coords, name=name, indexes=indexes, fastpath=True)
+    return hints.DataArray(variable, coords, name=name, indexes=indexes, fastpath=True)
 
 
 def unchecked_dataset(
@@ -53,10 +55,10 @@ def unchecked_dataset(
     coords: dict[Hashable, xr.Variable],
     indexes: dict[Hashable, xr.Index],
     attrs: dict[Hashable, Any],
-) -> xr.Dataset:
+) -> hints.Dataset:
     """Return a Dataset as `unchecked_array` does. A variable replaces a coordinate of its name."""
     names = coords.keys() - variables.keys()
-    return xr.Dataset._construct_direct(coords | variables, names, attrs=attrs, indexes=indexes)
+    return hints.Dataset._construct_direct(coords | variables, names, attrs=attrs, indexes=indexes)
 
 
 def in_memory(variable: xr.Variable) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels
+from xbearing import hints, kernels
 from xbearing.analysis.bands import bank, check_resolvable, order_problems
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply
@@ -30,7 +30,7 @@ def families(
     invalid: Invalid = "raise",
     variable: Hashable | None = None,
     dim: Hashable = "time",
-) -> xr.Dataset:
+) -> hints.Dataset:
     """List the strongest families of lines in the envelope, in whichever band shows each best.
 
     Whole orders are the shaft's. Of the others, an outer race has no sidebands, an inner race has

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels
+from xbearing import hints, kernels
 from xbearing.analysis.bands import check_band
 from xbearing.analysis.units import require_motion
 from xbearing.bridge import metadata
@@ -26,7 +26,7 @@ def indicators(
     invalid: Invalid = "raise",
     variable: Hashable | None = None,
     dim: Hashable = "time",
-) -> xr.Dataset:
+) -> hints.Dataset:
     """Measure each window's overall level and shape, about its mean.
 
     Parameters

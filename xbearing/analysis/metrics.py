@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels
+from xbearing import hints, kernels
 from xbearing.analysis.bands import DEFAULT_BAND, narrow_band, order_problems
 from xbearing.analysis.spectra import BAND_ATTRS, Band, Demodulation
 from xbearing.bridge import metadata
@@ -43,7 +43,7 @@ def fault_metrics(
     invalid: Invalid = "raise",
     variable: Hashable | None = None,
     dim: Hashable = "time",
-) -> xr.Dataset:
+) -> hints.Dataset:
     """Measure each defect's harmonics and sidebands in a signal's envelope spectrum.
 
     Parameters

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels
+from xbearing import hints, kernels
 from xbearing.analysis.bands import bank
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
@@ -28,7 +28,7 @@ def estimate_speed(
     invalid: Invalid = "raise",
     variable: Hashable | None = None,
     dim: Hashable = "time",
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Estimate each signal's steady shaft rate from its harmonics, near the stated ``fr``.
 
     Lines in the spectrum and in the envelope's vote. A rate is refused if its lines belong to a
@@ -93,7 +93,7 @@ class Measurement:
 
 def label_rate(
     signal: Signal, results: dict[str, xr.Variable], attrs: dict[Hashable, Any]
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Label ``results["fr"]``, which replaces whatever rate the signal stated."""
     rate = results.pop("fr").transpose(*signal.source.dims, missing_dims="ignore")
     labelled = label(signal, rate, attrs, results, name="fr").assign_attrs(ATTRS["fr"])

@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import xarray as xr
 
-from xbearing import kernels
+from xbearing import hints, kernels
 from xbearing.analysis.speed import Measurement, label_rate
 from xbearing.bridge import clock, metadata
 from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
@@ -28,7 +28,7 @@ def tacho_speed(
     invalid: Invalid = "raise",
     variable: Hashable | None = None,
     dim: Hashable = "time",
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Measure the shaft rate at each sample, from a pulse channel or from pulse times.
 
     Extra pulses are dropped, and up to three missed in a row are bridged. Where pulses stop for

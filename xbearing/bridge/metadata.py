@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
+from xbearing import hints
 from xbearing.bridge import clock
 from xbearing.errors import InputError, MetadataError, check_positive
 from xbearing.geometry import ORDERS, Geometry, as_geometry
 from xbearing.internals import in_memory
 from xbearing.machine import Machine
 
-Data = TypeVar("Data", xr.DataArray, xr.Dataset)
+Data = TypeVar("Data", hints.DataArray, hints.Dataset, xr.DataArray, xr.Dataset)
 
 ATTRS: dict[str, dict[str, str]] = {
     "fs": {"long_name": "sampling rate", "units": "Hz"},

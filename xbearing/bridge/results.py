@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xbearing import hints
 from xbearing.bridge.metadata import ATTRS, CONSUMED_ATTRS, Data, Signal, compact, is_lazy
 from xbearing.errors import InputError
 from xbearing.internals import unchecked_array, unchecked_dataset
@@ -53,7 +54,7 @@ def label(
     *,
     time: xr.Coordinates | None = None,
     name: Hashable | None = None,
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Give ``result`` the coordinates of ``signal`` that still apply, and then ``coords``.
 
     ``time`` replaces the sample times, and with them every coordinate along them.
@@ -70,7 +71,7 @@ def label_all(
     described: Mapping[str, Mapping[str, str]],
     attrs: Mapping[Hashable, Any],
     coords: Mapping[str, xr.Variable],
-) -> xr.Dataset:
+) -> hints.Dataset:
     """Return the ``described`` results as a Dataset; the others join ``coords``."""
     attrs = {key: value for key, value in attrs.items() if key not in ("long_name", "units")}
     variables: dict[Hashable, xr.Variable] = {
@@ -151,7 +152,7 @@ def is_text(value: xr.Variable) -> bool:
     return bool(pd.api.types.infer_dtype(value.values.ravel(), skipna=False) == "string")
 
 
-def like(data: Data, signal: Signal, result: xr.DataArray) -> Data:
+def like(data: Data, signal: Signal, result: hints.DataArray) -> Data:
     """Return ``result`` as the type of ``data``, beside the variables that still fit with it."""
     if isinstance(data, xr.DataArray):
         return result
@@ -165,7 +166,7 @@ def like(data: Data, signal: Signal, result: xr.DataArray) -> Data:
         or (signal.dim in value.dims and not same_samples)
     ]
     others = data.drop_vars(replaced)
-    dataset = result.to_dataset().assign_coords(others.coords)
+    dataset = cast(hints.Dataset, result.to_dataset()).assign_coords(others.coords)
     dataset = dataset.assign({key: others.variables[key] for key in others.data_vars})
     dataset.attrs = {key: value for key, value in data.attrs.items() if key not in CONSUMED_ATTRS}
     return dataset

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xbearing import hints
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid
 from xbearing.diagnosis import diagnosing, fitting, predicting, sampling, saving
@@ -196,7 +197,7 @@ class Diagnoser(Parameters):
         *,
         variable: Hashable | None = None,
         dim: Hashable = "time",
-    ) -> xr.Dataset:
+    ) -> hints.Dataset:
         """Judge each recording from all of its evidence; lazily, for lazy windows.
 
         A bad recording gets a ``condition``, and raises nothing.
@@ -232,7 +233,7 @@ class Diagnoser(Parameters):
         invalid: Invalid = "raise",
         variable: Hashable | None = None,
         dim: Hashable = "time",
-    ) -> xr.Dataset:
+    ) -> hints.Dataset:
         """Judge each window alone; lazily, for lazy windows.
 
         Parameters
@@ -266,7 +267,7 @@ class Diagnoser(Parameters):
         invalid: Invalid = "raise",
         variable: Hashable | None = None,
         dim: Hashable = "time",
-    ) -> xr.Dataset:
+    ) -> hints.Dataset:
         """Return the report of ``predict``, with the evidence for each defect on each channel.
 
         Parameters

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xbearing import kernels
+from xbearing import hints, kernels
 from xbearing.analysis.units import motion_of
 from xbearing.analysis.windows import windows as cut_into_windows
 from xbearing.bridge import metadata
@@ -42,7 +42,7 @@ from xbearing.kernels.batch import Batch
 _BATCHES = 4
 
 
-def diagnose(fitted: Fitted, windows: xr.DataArray, by: Hashable | None) -> xr.Dataset:
+def diagnose(fitted: Fitted, windows: xr.DataArray, by: Hashable | None) -> hints.Dataset:
     setup = fitted.setup
     windows, within = _in_windows(windows, setup.size)
     windows = suited(setup, windows)

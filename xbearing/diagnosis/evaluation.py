@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xbearing import hints
 from xbearing.defects import defects_of, fault_of
 from xbearing.diagnosis.report import described
 from xbearing.errors import InputError
@@ -17,7 +18,7 @@ from xbearing.synthesis.synthesize import DEFAULT_FAULTS
 
 def evaluate(
     report: Any, truth: Any = None, *, classes: Sequence[str] = DEFAULT_FAULTS
-) -> xr.Dataset:
+) -> hints.Dataset:
     """Score a report, or any model's labels, against the true classes.
 
     The order of a compound fault's defects does not matter.

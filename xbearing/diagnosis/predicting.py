@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xbearing import hints
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import TASK_BYTES, VALID_ATTRS, Invalid, Output, joined
 from xbearing.bridge.apply.lost import refuse_lost
@@ -27,7 +28,7 @@ REFUSALS = {
 
 def predict(
     fitted: Fitted, windows: xr.DataArray, invalid: Invalid, *, explain: bool
-) -> xr.Dataset:
+) -> hints.Dataset:
     check_choice("invalid", invalid, ("raise", "mask"))
     setup, windows = fitted.setup, suited(fitted.setup, windows)
     table, signal = Table.of(windows, setup.machine), metadata.read(windows)

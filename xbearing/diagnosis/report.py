@@ -1,8 +1,11 @@
 """The Dataset that a Diagnoser returns, as users hand it back."""
 
+from typing import cast
+
 import numpy as np
 import xarray as xr
 
+from xbearing import hints
 from xbearing.bridge.results import label_encoding
 from xbearing.errors import InputError
 
@@ -31,8 +34,8 @@ def with_plain_labels(report: xr.Dataset) -> xr.Dataset:
     return report.assign(plain)
 
 
-def described(dataset: xr.Dataset, attrs: dict[str, dict[str, str]]) -> xr.Dataset:
+def described(dataset: xr.Dataset, attrs: dict[str, dict[str, str]]) -> hints.Dataset:
     for name, variable in dataset.variables.items():
         variable.attrs = attrs.get(str(name), variable.attrs)
         variable.encoding = label_encoding(variable)
-    return dataset
+    return cast(hints.Dataset, dataset)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xbearing import hints
 from xbearing.analysis.metrics import METRIC_ATTRS, LineSearch
 from xbearing.analysis.spectra import ORDER_ATTRS
 from xbearing.bridge import metadata
@@ -92,7 +93,9 @@ class Layout:
             variables[name] = xr.Variable(tuple(sizes), array)
         return variables
 
-    def labelled(self, results: Mapping[str, xr.Variable], fitted: Fitted, call: str) -> xr.Dataset:
+    def labelled(
+        self, results: Mapping[str, xr.Variable], fitted: Fitted, call: str
+    ) -> hints.Dataset:
         """Return the report. Results that are not among its variables become coordinates."""
         setup, bands = fitted.setup, fitted.setup.bands
         coords = {

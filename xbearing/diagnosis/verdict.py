@@ -3,12 +3,13 @@
 import numpy as np
 import xarray as xr
 
+from xbearing import hints
 from xbearing.diagnosis.examining import TELLING_SHARE, lasts
 from xbearing.diagnosis.report import REPORT_ATTRS, described, loaded
 from xbearing.errors import InputError
 
 
-def verdict(report: xr.Dataset, by: str | None = "file") -> xr.Dataset:
+def verdict(report: xr.Dataset, by: str | None = "file") -> hints.Dataset:
     """Give each recording a label from those of its windows.
 
     A fault that most windows show, or a fifth of them and at least three, is the recording's: one

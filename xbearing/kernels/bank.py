@@ -198,7 +198,7 @@ def _power_and_floor(
     # A float's bits, read as an integer, are its logarithm to within 6%; and so back again.
     blocks, sums[0] = max(count // _BLOCK, 1), 0
     for block in range(blocks):
-        total = 0
+        total = np.int64(0)
         for i in range(_BLOCK):
             total += np.float32(power[np.uint64(block * _BLOCK + i)]).view(np.int32)
         sums[block + 1] = sums[block] + total

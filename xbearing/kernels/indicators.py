@@ -99,7 +99,7 @@ def _by_angle(
 ) -> np.ndarray:
     """Turn each row's ``needed`` bins over time into bins over angle. The rest could only alias."""
     size, cells = len(taper), grid_sizes(needed)
-    bins = bins * (np.arange(bins.shape[1]) < needed[:, np.newaxis])
+    bins = np.where(np.arange(bins.shape[1]) < needed[:, np.newaxis], bins, 0)
     # The taper is even in time, and so gives the angle another mean weight.
     weight = (speed * taper).sum(axis=1) / speed.sum(axis=1) / taper.mean()
     for count in np.unique(cells).tolist():

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xbearing import hints
 from xbearing.bridge import clock
 from xbearing.bridge.results import label_encoding
 from xbearing.defects import DEFECTS, defects_of
@@ -34,7 +35,9 @@ class _Finding(NamedTuple):
     growth_high: float = math.nan
 
 
-def trend(report: xr.Dataset, along: Hashable = "recorded", *, persistence: int = 3) -> xr.Dataset:
+def trend(
+    report: xr.Dataset, along: Hashable = "recorded", *, persistence: int = 3
+) -> hints.Dataset:
     """Find each bearing's lasting fault, its onset and its growth. It predicts no remaining life.
 
     A snapshot that shows a fault counts one, and a sound one takes back a half. The alarm is
@@ -115,7 +118,7 @@ def trend(report: xr.Dataset, along: Hashable = "recorded", *, persistence: int 
     result = result.rename_dims({dim: along} if dim != along else {})
     result = result.assign_coords({along: (along, dates, rows[along].attrs)})
     result = result.set_coords([name for name in ("fr", *ORDERS) if name in result])
-    return _described(result, along, persistence)
+    return cast(hints.Dataset, _described(result, along, persistence))
 
 
 def _check(report: xr.Dataset, along: Hashable) -> Hashable:

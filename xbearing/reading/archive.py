@@ -15,6 +15,7 @@ import numpy.typing as npt
 import pandas as pd
 import xarray as xr
 
+from xbearing import hints
 from xbearing.analysis.windows import START_ATTRS, window_step
 from xbearing.bridge.apply import float_dtype
 from xbearing.errors import InputError, MetadataError, check_choice, check_count, check_positive
@@ -44,7 +45,7 @@ def open_archive(
     root: str | os.PathLike[str] | None = None,
     storage_options: Mapping[str, Any] | None = None,
     **options: Any,
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Cut files of any lengths into one lazy array of windows, leaving out each file's remainder.
 
     Parameters

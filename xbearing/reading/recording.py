@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import xarray as xr
 
+from xbearing import hints
 from xbearing.analysis.resample import narrow
 from xbearing.bridge.apply import float_dtype
 from xbearing.bridge.metadata import Signal
@@ -44,7 +45,7 @@ def open_recording(
     gaps: Gaps = "raise",
     root: str | os.PathLike[str] | None = None,
     storage_options: Mapping[str, Any] | None = None,
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Read a vibration recording into memory, with the rates, units and start that it states.
 
     Parameters
@@ -135,7 +136,7 @@ def labelled(
     units: Sequence[str],
     coords: Mapping[str, xr.Variable],
     attrs: Mapping[Any, Any],
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Name samples that were read, and give them their channels, units and times."""
     coords, attrs = dict(coords), dict(attrs)
     if names is not None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import numpy.typing as npt
 import xarray as xr
 
+from xbearing import hints
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply, float_dtype
 from xbearing.bridge.metadata import Signal
@@ -41,7 +42,7 @@ def synthesize(
     dtype: npt.DTypeLike = np.float32,
     variable: Hashable | None = None,
     dim: Hashable = "time",
-) -> xr.Dataset:
+) -> hints.Dataset:
     """Inject each fault into each healthy window.
 
     Parameters
@@ -117,7 +118,7 @@ def run_injection(
     attrs: Mapping[Hashable, Any],
     invalid: Invalid,
     dtype: npt.DTypeLike,
-) -> xr.Dataset:
+) -> hints.Dataset:
     """Return the labelled signals that an injection makes."""
     real = float_dtype(dtype)
     described = {**_DRAW_ATTRS, **injection.models[0].recorded}
@@ -155,7 +156,8 @@ def run_injection(
             "window", positions, {"long_name": "position of the carrier"}
         )
     attrs = {**attrs, "long_name": "synthetic vibration", "units": "1", "seed": injection.seed}
-    return label(signal, coords.pop("signal"), attrs, coords, name="signal").to_dataset()
+    signals = label(signal, coords.pop("signal"), attrs, coords, name="signal")
+    return cast(hints.Dataset, signals.to_dataset())
 
 
 def check_faults(faults: str | Sequence[str]) -> tuple[str, ...]:

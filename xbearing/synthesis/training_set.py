@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import xarray as xr
 
-from xbearing import kernels
+from xbearing import hints, kernels
 from xbearing.analysis.bands import DEFAULT_BAND, USABLE_BAND, check_band, check_resolvable
 from xbearing.bridge.apply import Invalid, Problem
 from xbearing.bridge.metadata import Signal
@@ -66,7 +66,7 @@ def training_set(
     dtype: npt.DTypeLike = np.float32,
     variable: Hashable | None = None,
     dim: Hashable = "time",
-) -> xr.Dataset:
+) -> hints.Dataset:
     """Make labelled signals to train a model on, from healthy windows.
 
     Each replica of a window is a new carrier, with its own harmless changes. Every class is

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 import pandas as pd
-import xarray as xr
 
+from xbearing import hints
 from xbearing.analysis.assign import assign
 from xbearing.bridge.results import label_encoding
 from xbearing.errors import InputError, XBearingError, check_choice, import_extra
@@ -89,7 +89,7 @@ def open_cwru(
     *,
     cache: str | os.PathLike[str] | None = None,
     url: str = URL,
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Fetch a recording, and give it its true rate, speed, geometry, ``fault`` and credit.
 
     Parameters

@@ -1,8 +1,8 @@
 """A simulated healthy machine."""
 
 import numpy as np
-import xarray as xr
 
+from xbearing import hints
 from xbearing.analysis.assign import assign
 from xbearing.analysis.windows import windows as cut_into_windows
 from xbearing.errors import check_count, check_positive
@@ -20,7 +20,7 @@ def healthy_machine(
     fr: float = 29.95,
     geometry: Geometry = GEOMETRY,
     seed: int = 0,
-) -> xr.DataArray:
+) -> hints.DataArray:
     """Simulate a healthy machine: shaft harmonics, a gear mesh and coloured noise.
 
     Parameters
@@ -65,5 +65,7 @@ def healthy_machine(
             samples += amplitude * np.sin(order * angle + rng.uniform(0, 2 * np.pi))
 
     attrs = {"long_name": "simulated acceleration", "units": "m/s^2", "source": "simulated"}
-    recording = xr.DataArray(samples.astype(np.float32), dims="time", name="vibration", attrs=attrs)
+    recording = hints.DataArray(
+        samples.astype(np.float32), dims="time", name="vibration", attrs=attrs
+    )
     return cut_into_windows(assign(recording, fs=fs, fr=fr, geometry=geometry), size).copy()
