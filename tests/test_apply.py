@@ -149,3 +149,31 @@ def test_labels_from_pandas_are_written_with_lazy_results(healthy, tmp_path):
     labelled = healthy.chunk(window=2).assign_coords(file=("window", np.array([*"abcdef"], object)))
     labelled.bearing.order_spectrum().to_zarr(tmp_path)
     assert xr.open_zarr(tmp_path).file.values.tolist() == [*"abcdef"]
+
+
+@every_call
+def test_a_result_is_what_xarray_would_build_and_shares_no_attrs(call):
+    signal = fleet().assign_coords(site=("pump", ["north", "south"], {"kind": "given"}))
+    first = call(signal)
+    xr.testing.assert_identical(first, xr.DataArray(first, first.coords))
+    assert {*first.xindexes} == {*first.dims} & {*first.coords}
+    for coord in first.coords.variables.values():
+        coord.attrs["kind"] = "changed"
+    for other in (signal, call(signal)):
+        assert all(coord.attrs.get("kind") != "changed" for coord in other.coords.values())
+
+
+def test_a_result_does_not_take_the_name_of_a_labelled_dimension():
+    with pytest.raises(xb.InputError, match=r"already has \{'rms'\}"):
+        fleet().rename(pump="rms").bearing.indicators(None)
+
+
+@pytest.mark.parametrize(
+    ("windows", "replicas", "chunks"), [(20, 1, 20), (70, 1, 18), (70, 600, 70)]
+)
+def test_a_training_set_joins_small_chunks_while_tasks_are_many(windows, replicas, chunks):
+    signal = noise(windows, 4096)
+    lazy = signal.chunk(window=1).bearing.training_set(replicas=replicas, seed=0).signal
+    assert lazy.data.numblocks == (1, 1, chunks, 1)
+    expected = signal.bearing.training_set(replicas=1, seed=0).signal
+    np.testing.assert_array_equal(lazy[:, :1, :5], expected[:, :, :5])

@@ -41,7 +41,7 @@ def inputs():
     yield "a speed for each window", labelled(8192, 25_600, fr=speeds), speeds.values
 
 
-def cases_for(name, data, fr, targets=(4, 8)):
+def cases_for(name, data, fr, targets=(6, 10)):
     signal = data["vibration"] if isinstance(data, xr.Dataset) else data
     x, fs = signal.transpose("window", "time").values, float(signal.fs)
     calls = {
@@ -75,7 +75,7 @@ def cases() -> Iterator[Case]:
         x, bearing = signal.values, signal.bearing
         resonant = partial(bearing.synthesize, model=xb.Resonant())
         rung = partial(plain.synthesize, x, fs, FR, rng, resonant=True)
-        yield Case("synthesize, Resonant", name, resonant, rung, x.size, 8)
+        yield Case("synthesize, Resonant", name, resonant, rung, x.size, 10)
         yield Case("augment", name, bearing.augment, partial(plain.augment, x, rng), x.size)
         yield Case("envelope", name, bearing.envelope, partial(plain.envelope, x, fs), x.size)
         metrics = partial(plain.order_spectrum, x, fs, FR)
@@ -83,7 +83,7 @@ def cases() -> Iterator[Case]:
         ramp = np.tile(np.linspace(24, 36, size), (len(x), 1))
         run_up = bearing.assign(fr=xr.DataArray(ramp, dims=signal.dims)).bearing
         tracked = partial(plain.order_spectrum, x, fs, ramp)
-        yield Case("order_spectrum", f"run-up, {name}", run_up.order_spectrum, tracked, x.size, 4)
+        yield Case("order_spectrum", f"run-up, {name}", run_up.order_spectrum, tracked, x.size, 6)
 
     few = labelled(4096, 12_000, rows=250)
     yield Case(

@@ -1,7 +1,9 @@
-"""How the cost grows with cores and with size, and what it is before any work."""
+"""How the cost grows with workers and with size, and what it is before any work."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 
@@ -47,21 +49,8 @@ def first(function, block):
     return float(function(block).flat[0])
 
 
-def threads():
-    print("| Call, 98 million samples | One thread, s | Two | Gain |")
-    print("|---|--:|--:|--:|")
-    signal = archive(24_000, 4096, 1000)
-    jobs = {name: partial(drain, call(signal).data) for name, call in CALLS.items()}
-    jobs["Only filling arrays as large as synthesize's"] = partial(
-        drain, signal.data, lambda block: np.ones((4, *block.shape), "f4")
-    )
-    for name, job in jobs.items():
-        one, two = best_times(*(partial(job, num_workers=count) for count in (1, 2)), seconds=15)
-        print(f"| {name} | {one:.2f} | {two:.2f} | {one / two:.2f} |")
-
-
 def workers():
-    print("\n| Call, 98 million samples | Two workers, s | Plain on those |")
+    print("| Call, 98 million samples | Two workers, s | Plain on those |")
     print("|---|--:|--:|")
     signal = archive(24_000, 4096, 1000)
     noise = da.random.default_rng(0).standard_normal(signal.shape, signal.chunks, dtype="f4")
@@ -101,11 +90,22 @@ def importing():
     print(f"\nImporting xbearing after xarray: {seconds:.2f} s")
 
 
+def first_fit():
+    code = (
+        "import timeit, xbearing as xb; healthy = xb.tutorial.healthy_machine(86, 4096);"
+        "print(timeit.timeit(lambda: xb.Diagnoser(0).fit(healthy, progress=False), number=1))"
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        command, env = [sys.executable, "-c", code], os.environ | {"NUMBA_CACHE_DIR": cache}
+        first, second = (float(subprocess.check_output(command, env=env)) for _ in range(2))
+    print(f"fit in a new process: {first:.1f} s with no kernel cached, and then {second:.1f} s")
+
+
 def main():
-    threads()
     workers()
     sizes()
     importing()
+    first_fit()
 
 
 if __name__ == "__main__":

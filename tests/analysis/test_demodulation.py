@@ -1,11 +1,15 @@
 """Pre-whitening and the squared envelope."""
 
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
 
 from tests import reference
 from tests.analysis.recorded import line_db
 from tests.analysis.test_kurtogram import FS, planted, ringing
 from tests.signals import noise
+from xbearing import kernels
 
 ORDER = FS / 112 / 30
 
@@ -32,3 +36,16 @@ def test_whitening_uncovers_impacts_under_gear_tones():
     assert abs(plain.idxmax() - ORDER) > 0.3
     assert abs(white.idxmax() - ORDER) < 0.03
     assert line_db(white, ORDER) > 15
+
+
+@given(seed=st.integers(0, 99), max_order=st.floats(5, 60), fs=st.sampled_from([10_000, 25_600]))
+def test_thinning_an_envelope_leaves_its_bins_as_they_are(seed, max_order, fs):
+    # Sparse clicks make an envelope as wide as any, and so the most that could fold back.
+    rng = np.random.default_rng(seed)
+    clicks = kernels.rows.readable(rng.standard_normal((2, 8192)) ** 9)
+    transform = kernels.analytic.transform(clicks, clicks.std(axis=1), fs, np.dtype(float))
+    for _, envelopes, bins in kernels.spectrum.envelope_spectra(
+        transform, (500, 4000), np.array([20.0, 30.0]), None, max_order
+    ):
+        whole = np.fft.rfft(stats.zscore(envelopes, axis=1)) * np.sqrt(8192) / envelopes.shape[1]
+        np.testing.assert_allclose(bins, whole[:, : bins.shape[1]], atol=5e-6 * np.abs(whole).max())

@@ -86,3 +86,13 @@ def test_orders_follow_a_shaft_that_speeds_up():
     signal = np.sin(2 * np.pi * 8 * fr.cumsum() / 12_000).bearing.assign(fr=fr, units="m/s2")
     found = spectrum(signal, "acceleration", "order")
     assert (found.idxmax().item(), found.max().item()) == pytest.approx((8, 1), abs=0.03)
+
+
+@given(hertz=st.floats(1500, 5900), slowest=st.floats(10, 25))
+def test_a_loud_high_tone_does_not_fold_into_the_orders_of_a_run_up(hertz, slowest):
+    time = noise(24_000).time
+    fr = slowest + 5 * time
+    signal = np.sin(2 * np.pi * 8 * fr.cumsum() / 12_000) + 1000 * np.sin(2 * np.pi * hertz * time)
+    found = spectrum(signal.bearing.assign(fr=fr), along="order")
+    assert found.sel(order=slice(7.9, 8.1)).max() == pytest.approx(1, abs=0.16)
+    assert found.sel(order=slice(9, None)).max() < 0.01

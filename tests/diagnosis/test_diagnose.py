@@ -130,3 +130,11 @@ def test_a_segment_is_unbroken_and_every_recording_has_one(windows, most):
     within = np.diff(segment) == 0
     assert (np.diff(start[order])[within] == 10).all()
     assert (np.diff(recording[order])[within] == 0).all()
+
+
+def test_a_lone_window_is_measured_as_a_segment_would_be(diagnoser, archive, monkeypatch):
+    lone = archive.assign_coords(file=("window", np.arange(len(archive))))
+    once = diagnoser.diagnose(lone)
+    pooled = segments.pooled
+    monkeypatch.setattr(segments, "pooled", lambda *given: pooled(*given[:-1], None))
+    xr.testing.assert_allclose(once, diagnoser.diagnose(lone))

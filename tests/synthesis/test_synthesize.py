@@ -5,6 +5,8 @@ from typing import ClassVar
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import xbearing as xb
@@ -146,3 +148,26 @@ def test_augment_applies_the_draws_that_it_records():
         white[..., 1:] * white[..., :-1],
     ):
         assert abs(product.mean()) < 0.005
+
+
+@given(count=st.integers(1, 5000), before=st.integers(0, 9))
+def test_a_normal_draw_depends_on_its_number_alone(count, before):
+    draws = xb.Draws(np.arange(3)[:, np.newaxis], 0)
+    most = draws.normal("slip", 5000, before=9)
+    np.testing.assert_array_equal(
+        draws.normal("slip", count, before=before), most[:, 9 - before : 9 + count]
+    )
+    np.testing.assert_array_equal(draws.normal("slip"), most[:, 9])
+
+
+def test_a_model_that_changes_its_impacts_spoils_no_later_call():
+    class Spoiling(xb.HannPulse):
+        def impacts(self, *given):
+            impacts = super().impacts(*given)
+            impacts.pulses[:], impacts.lengths[:] = 0, 1
+            return impacts
+
+    bearing = noise(2, 4096).bearing
+    expected = bearing.synthesize(seed=0)
+    bearing.synthesize(model=Spoiling(), seed=0)
+    xr.testing.assert_identical(bearing.synthesize(seed=0), expected)

@@ -10,6 +10,7 @@ import numpy.typing as npt
 import pandas as pd
 import xarray as xr
 
+from xbearing import hints
 from xbearing.bridge import clock, metadata
 from xbearing.bridge.apply import TASK_BYTES, float_dtype
 from xbearing.bridge.metadata import Data, Signal
@@ -87,7 +88,7 @@ def narrow(samples: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
     return samples.astype(dtype, copy=False)
 
 
-def _resample(signal: Signal, fs: float, dtype: np.dtype) -> xr.DataArray:
+def _resample(signal: Signal, fs: float, dtype: np.dtype) -> hints.DataArray:
     from xbearing.kernels.polyphase import Resampler
 
     resampler, dim = Resampler.between(signal.fs, fs), signal.dim

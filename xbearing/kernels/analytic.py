@@ -75,7 +75,9 @@ def envelope(
 def cumulative_power(spectrum: Transform, cells: int = 256) -> np.ndarray:
     """Return each row's power below each of ``cells + 1`` even steps from 0 to Nyquist."""
     parts = spectrum.bins.view(spectrum.bins.real.dtype)
-    return _cumulative_power(parts, cells, 2 / (spectrum.length * spectrum.size))
+    below = np.empty((len(parts), cells + 1))
+    _accumulate(parts, 2 / (spectrum.length * spectrum.size), below)
+    return below
 
 
 def power_between(shares: np.ndarray, fs: float, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -99,17 +101,18 @@ def _between(shares: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
 
 
 @jit
-def _cumulative_power(parts: np.ndarray, cells: int, scale: float) -> np.ndarray:
-    below = np.zeros((len(parts), cells + 1))
-    count = parts.shape[1] // 2
+def _accumulate(parts: np.ndarray, scale: float, below: np.ndarray) -> None:
+    cells, edges = below.shape[1] - 1, np.empty(below.shape[1], np.uint64)
+    for cell in range(cells + 1):
+        edges[cell] = 2 * max(1, cell * (parts.shape[1] // 2) // cells)
     for row in range(len(parts)):
+        below[row, 0] = running = 0.0
         for cell in range(cells):
-            part = parts[row, 2 * max(1, cell * count // cells) : 2 * ((cell + 1) * count // cells)]
             total = parts.dtype.type(0)
-            for i in range(len(part)):
-                total += part[i] * part[i]
-            below[row, cell + 1] = below[row, cell] + scale * total
-    return below
+            for i in range(edges[cell], edges[cell + 1]):
+                total += parts[row, i] * parts[row, i]
+            running += scale * total
+            below[row, cell + 1] = running
 
 
 @lru_cache(maxsize=32)

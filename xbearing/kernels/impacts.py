@@ -57,7 +57,7 @@ def _ring(
             near, far, previous = 2 * radius * math.cos(angle), -radius * radius, 0.0
             current = math.sqrt(4 * decay[row, mode] * energy[row, mode]) * radius * math.sin(angle)
             for i in range(1, lengths[row, mode]):
-                pulses[row, i] += current
+                pulses[row, np.uint64(i)] += current
                 previous, current = current, near * current + far * previous
 
 
