@@ -35,7 +35,9 @@ def jobs():
     signal = xr.DataArray(samples, places, healthy.dims, "vibration")
     signal = signal.bearing.assign(fs=FS, fr=29.95, geometry=xb.tutorial.GEOMETRY)
     return {
-        "Two bare SciPy transforms": signal.copy(data=samples.map_blocks(there_and_back))[:, :9],
+        "Two bare SciPy transforms": xr.DataArray(
+            samples.map_blocks(there_and_back, drop_axis=1, dtype="f4")
+        ),
         "order_spectrum": signal.bearing.order_spectrum(),
         "synthesize and spectra": signal.bearing.synthesize().bearing.order_spectrum(),
         "training_set and spectra": signal.bearing.training_set(
@@ -47,7 +49,7 @@ def jobs():
 
 
 def there_and_back(block):
-    return fft.irfft(fft.rfft(block))
+    return fft.irfft(fft.rfft(block)).max(axis=1)
 
 
 def sightings(*options):
