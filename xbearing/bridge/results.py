@@ -143,6 +143,13 @@ def label_encoding(value: xr.Variable) -> dict[Any, Any]:
     return {"dtype": np.dtypes.StringDType()} if is_text(value) else {}
 
 
+def plain_text(labels: xr.DataArray) -> xr.DataArray:
+    """Undo what files and ``where`` do to the type of text. What was blanked becomes ""."""
+    values = np.asarray(labels).astype(object)
+    text = np.where(pd.isna(values), "", values).astype(str)
+    return xr.DataArray(text, labels.coords, labels.dims, labels.name, labels.attrs)
+
+
 def is_text(value: xr.Variable) -> bool:
     """Tell whether a variable holds strings, without computing it."""
     if value.dtype != object:

@@ -2,11 +2,10 @@
 
 from typing import cast
 
-import numpy as np
 import xarray as xr
 
 from xbearing import hints
-from xbearing.bridge.results import label_encoding
+from xbearing.bridge.results import label_encoding, plain_text
 from xbearing.errors import InputError
 
 REPORT_ATTRS = {
@@ -20,18 +19,11 @@ REPORT_ATTRS = {
 def loaded(report: xr.Dataset) -> xr.Dataset:
     if not isinstance(report, xr.Dataset) or not report.keys() >= {"label", "probability", "novel"}:
         raise InputError("report must be the Dataset that Diagnoser.predict returns.")
-    return with_plain_labels(report[[name for name in REPORT_ATTRS if name in report]].compute())
-
-
-def with_plain_labels(report: xr.Dataset) -> xr.Dataset:
-    """Undo what files and ``where`` do to a report's types. A blanked window counts as masked."""
-    plain = {}
-    for name, kind in {"label": str, "condition": str, "candidate": str, "novel": bool}.items():
-        if name in report.variables:
-            variable = report.variables[name].to_base_variable()
-            values = np.where(variable.isnull(), kind(), variable.values.astype(object))
-            plain[name] = variable.copy(data=values.astype(kind))
-    return report.assign(plain)
+    report = report[[name for name in REPORT_ATTRS if name in report]].compute()
+    texts = {"label", "condition", "candidate"} & report.variables.keys()
+    # A blanked window counts as masked.
+    plain = {name: plain_text(report[name]).variable for name in texts}
+    return report.assign(plain | {"novel": report["novel"].fillna(False).astype(bool).variable})
 
 
 def described(dataset: xr.Dataset, attrs: dict[str, dict[str, str]]) -> hints.Dataset:

@@ -1,6 +1,7 @@
 """One label for each recording, from those of its windows."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from xbearing import hints
@@ -68,7 +69,7 @@ def verdict(report: xr.Dataset, by: str | None = "file") -> hints.Dataset:
     along = next((report[name].dims for name in ("window", "start") if name in report.coords), ())
     windows = {"window", *(along if len(along) == 1 else ())} - {by}
     if by is not None and by not in report.dims and report[by].ndim:
-        terms = terms.groupby(by).sum()
+        terms = _summed(terms, by)
     terms = terms.sum(windows & set(terms.dims))
 
     count = terms["windows"].astype(int)
@@ -109,3 +110,18 @@ def verdict(report: xr.Dataset, by: str | None = "file") -> hints.Dataset:
         present = terms["classes"].transpose(..., "class")
         result.coords["fault"] = present.dims[:-1], classes.astype(str)[present.values.argmax(-1)]
     return described(result, attrs)
+
+
+def _summed(terms: xr.Dataset, by: str) -> xr.Dataset:
+    """Do as ``groupby(by).sum()``, which takes milliseconds for each recording."""
+    names = terms[by].variable
+    codes, distinct = pd.factorize(names.values.ravel().astype(object), sort=True)
+    sums = {}
+    for name, term in terms.data_vars.items():
+        rest = {dim: size for dim, size in term.sizes.items() if dim not in names.dims}
+        rows = term.variable.set_dims({**names.sizes, **rest}).values.reshape(names.size, -1)
+        # Rows with no name have the code -1.
+        table = pd.DataFrame(rows).groupby(codes).sum().loc[0:]
+        sums[name] = (by, *rest), table.to_numpy().reshape(-1, *rest.values())
+    kept = {k: v for k, v in terms.coords.variables.items() if not {*v.dims} & {*names.dims}}
+    return xr.Dataset(sums, kept | {by: (by, distinct.astype(names.dtype), names.attrs)})

@@ -10,7 +10,7 @@ import xarray as xr
 
 from xbearing import hints
 from xbearing.bridge import clock
-from xbearing.bridge.results import label_encoding
+from xbearing.bridge.results import label_encoding, plain_text
 from xbearing.defects import DEFECTS, defects_of
 from xbearing.errors import InputError, check_count
 from xbearing.geometry import ORDERS
@@ -82,7 +82,7 @@ def trend(
     rows = report.set_coords(along)[wanted].compute()
     dates, date_of_row = _dates(rows[along])
     times = clock.seconds(dates) / _DAY if dates.dtype.kind in "mM" else dates
-    label = rows["label"].fillna("").astype(str).transpose(..., dim)
+    label = plain_text(rows["label"]).transpose(..., dim)
     fr = rows.coords.get("fr", xr.DataArray(np.nan))
     series = xr.Dataset(
         {name: _by_date(rows[name], dim, date_of_row) for name in _SERIES if name in rows}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from xbearing.bridge.results import plain_text
 from xbearing.errors import InputError
 from xbearing.plot import panels
 from xbearing.plot.panels import COLOURS, Size
@@ -54,9 +55,8 @@ def diagnosis(
     strength = "height" if "height" in data else "amplitude"
     drawn = ("label", "condition", "novel", "probability", strength)
     report = data[[name for name in drawn if name in data]].compute()
-    # Files and `where` leave labels as objects, and NaN for a blanked one.
-    labels = report["label"].fillna("").astype(str)
-    unjudged = report["condition"].fillna("").astype(str) if "condition" in report else ""
+    labels = plain_text(report["label"])
+    unjudged = plain_text(report["condition"]) if "condition" in report else ""
     report["label"] = labels.where(labels != "", unjudged)
     col = panels.default(report["label"], col, "component", x)
     x = _across(report["label"], col) if x is None else x
