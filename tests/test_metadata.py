@@ -6,7 +6,7 @@ import xarray as xr
 import xbearing as xb
 from tests.signals import GEOMETRY, noise
 from xbearing.bridge import metadata
-from xbearing.bridge.results import label_all
+from xbearing.bridge.results import labelled_dataset
 
 SAMPLES = np.random.default_rng(0).standard_normal(4096)
 STEPS = np.arange(4096)
@@ -169,5 +169,5 @@ def test_results_along_different_dimensions_all_keep_their_labels():
     signal = metadata.read(noise(4096))
     results = {"a": xr.Variable("band", [1, 2]), "b": xr.Variable("candidate", [3])}
     coords = {"band": xr.Variable("band", [5, 6]), "candidate": xr.Variable("candidate", ["x"])}
-    labelled = label_all(signal, results, {"a": {}, "b": {}}, {}, coords)
+    labelled = labelled_dataset(signal, results, {"a": {}, "b": {}}, {}, coords)
     assert (labelled.a.sel(band=6), labelled.b.sel(candidate="x")) == (2, 3)

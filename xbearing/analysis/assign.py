@@ -7,7 +7,7 @@ import xarray as xr
 
 from xbearing.bridge import clock, metadata
 from xbearing.bridge.metadata import DRIVETRAIN, DRIVETRAIN_ATTRS, Data, Signal
-from xbearing.bridge.results import TIME_ATTRS, label, like, time_coordinate
+from xbearing.bridge.results import TIME_ATTRS, in_callers_type, labelled_array, time_coordinate
 from xbearing.errors import InputError, MetadataError
 from xbearing.geometry import MAX_CAGE_ORDER, ORDERS, Geometry
 from xbearing.machine import Machine
@@ -104,11 +104,11 @@ def assign(
     else:
         times = None
     along_time = {k: v for k, v in signal.coords.items() if dim in v.dims and k != dim}
-    result = label(signal, signal.source.variable, signal.attrs, along_time, time=times)
+    result = labelled_array(signal, signal.source.variable, signal.attrs, along_time, time=times)
     time = result.coords.variables[dim]
     if time.dtype.kind in "iuf" and "units" not in time.attrs:
         time.attrs = {**TIME_ATTRS, **time.attrs}
-    return like(data, signal, result)
+    return in_callers_type(data, signal, result)
 
 
 def _with_units(data: Data, source: xr.DataArray, units: str | xr.DataArray) -> Data:

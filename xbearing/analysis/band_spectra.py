@@ -12,7 +12,7 @@ from xbearing.analysis.spectra import ORDER_ATTRS
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply
 from xbearing.bridge.metadata import Data
-from xbearing.bridge.results import label, like, provenance
+from xbearing.bridge.results import in_callers_type, labelled_array, provenance
 from xbearing.errors import check_count, check_positive
 from xbearing.kernels.bands import Bank
 from xbearing.kernels.batch import Batch
@@ -79,7 +79,9 @@ def band_spectra(
     }
     attrs = provenance(signal, "band_spectra", max_order=max_order, bins=bins)
     attrs |= {"long_name": "envelope spectrum over its noise floor", "units": "1"}
-    return like(data, signal, label(signal, coords.pop("spectra"), attrs, coords))
+    return in_callers_type(
+        data, signal, labelled_array(signal, coords.pop("spectra"), attrs, coords)
+    )
 
 
 def _fill(bands: Bank, max_order: float, batch: Batch, out: dict[str, np.ndarray]) -> None:

@@ -10,7 +10,7 @@ from xbearing import hints, kernels
 from xbearing.analysis.bands import bank, check_resolvable, order_problems
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply
-from xbearing.bridge.results import label_all, provenance
+from xbearing.bridge.results import labelled_dataset, provenance
 from xbearing.errors import check_count, check_positive
 from xbearing.kernels.batch import Batch
 
@@ -75,7 +75,7 @@ def families(
     job = Job(partial(_fill, max_order), outputs, ["fr"], check)
     attrs = provenance(signal, "families", count=count, max_order=max_order)
     coords = {"family": xr.Variable("family", np.arange(count))}
-    return label_all(signal, apply(job, signal, invalid), _DESCRIBED, attrs, coords)
+    return labelled_dataset(signal, apply(job, signal, invalid), _DESCRIBED, attrs, coords)
 
 
 def _fill(max_order: float, batch: Batch, out: dict[str, np.ndarray]) -> None:

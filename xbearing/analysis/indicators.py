@@ -11,7 +11,7 @@ from xbearing.analysis.bands import check_band
 from xbearing.analysis.units import require_motion
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply
-from xbearing.bridge.results import label_all, provenance
+from xbearing.bridge.results import labelled_dataset, provenance
 from xbearing.errors import InputError
 from xbearing.kernels.batch import Batch
 from xbearing.kernels.motion import Motion
@@ -77,7 +77,7 @@ def indicators(
         described["velocity_rms"] = VELOCITY_ATTRS
     job = Job(partial(_fill, motion, velocity_band), dict.fromkeys(described, Output(np.float32)))
     attrs = provenance(signal, "indicators", velocity_band=velocity_band)
-    return label_all(signal, apply(job, signal, invalid), described, attrs, {})
+    return labelled_dataset(signal, apply(job, signal, invalid), described, attrs, {})
 
 
 def _fill(

@@ -11,7 +11,7 @@ from xbearing.analysis.spectra import BAND_ATTRS
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply
 from xbearing.bridge.metadata import Data
-from xbearing.bridge.results import label, like, provenance
+from xbearing.bridge.results import in_callers_type, labelled_array, provenance
 from xbearing.errors import InputError, check_count
 from xbearing.kernels.batch import Batch
 
@@ -90,7 +90,9 @@ def kurtogram(
     }
     attrs = provenance(signal, "kurtogram", levels=levels, robust=robust, whiten=whiten)
     attrs |= {"long_name": "spectral kurtosis", "units": "1"}
-    return like(data, signal, label(signal, coords.pop("kurtosis"), attrs, coords))
+    return in_callers_type(
+        data, signal, labelled_array(signal, coords.pop("kurtosis"), attrs, coords)
+    )
 
 
 def _in_hertz(name: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ from xbearing.analysis.bands import DEFAULT_BAND, narrow_band, order_problems
 from xbearing.analysis.spectra import BAND_ATTRS, Band, Demodulation
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
-from xbearing.bridge.results import label_all, provenance
+from xbearing.bridge.results import labelled_dataset, provenance
 from xbearing.defects import DEFECTS
 from xbearing.errors import check_count, check_number
 from xbearing.geometry import ORDERS
@@ -97,7 +97,7 @@ def fault_metrics(
         check=partial(_problems, method, search, machine),
     )
     attrs = provenance(signal, "fault_metrics", **vars(method), **vars(search))
-    return label_all(
+    return labelled_dataset(
         signal, apply(job, signal, invalid) | coords, METRIC_ATTRS, attrs, search.coords
     )
 

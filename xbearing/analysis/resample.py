@@ -14,7 +14,7 @@ from xbearing import hints
 from xbearing.bridge import clock, metadata
 from xbearing.bridge.apply import TASK_BYTES, float_dtype
 from xbearing.bridge.metadata import Data, Signal
-from xbearing.bridge.results import label, like, provenance, time_coordinate
+from xbearing.bridge.results import in_callers_type, labelled_array, provenance, time_coordinate
 from xbearing.errors import InputError, check_positive
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def resample(
     if isinstance(data, xr.Dataset) and variable is None:
         names = metadata.signals_of(data, dim) or names
     signal, *others = (metadata.read(data, name, dim) for name in names)
-    result = like(data, signal, _resample(signal, fs, real))
+    result = in_callers_type(data, signal, _resample(signal, fs, real))
     for other in others:
         if other.fs != signal.fs:
             raise InputError(f"{signal.name} and {other.name} differ in fs. Choose with variable=.")
@@ -76,7 +76,7 @@ def resample(
     return result
 
 
-def narrow(samples: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
+def checked_cast(samples: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
     """Convert rows of samples, unless that would round them away beneath their offset."""
     if not np.can_cast(samples.dtype, dtype) and dtype == np.float32:
         low, high = samples.min(axis=-1).astype(float), samples.max(axis=-1).astype(float)
@@ -106,13 +106,15 @@ def _resample(signal: Signal, fs: float, dtype: np.dtype) -> hints.DataArray:
     attrs = provenance(signal, "resample", size=samples.sizes[dim], fs=fs)
     # The old times go first, since they contradict the new rate.
     timeless = signal.source.drop_vars([dim], errors="ignore")
-    return label(replace(signal, source=timeless, stated_fs=fs), samples, attrs, coords, time=time)
+    return labelled_array(
+        replace(signal, source=timeless, stated_fs=fs), samples, attrs, coords, time=time
+    )
 
 
 def _filter(
     resampler: "Resampler", name: str, block: np.ndarray, outputs: range, dtype: np.dtype
 ) -> np.ndarray:
-    return resampler.filter(narrow(block, dtype, name), outputs, dtype)
+    return resampler.filter(checked_cast(block, dtype, name), outputs, dtype)
 
 
 def _times(signal: Signal, size: int, fs: float) -> xr.Coordinates:

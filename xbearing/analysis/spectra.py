@@ -14,7 +14,7 @@ from xbearing.analysis.bands import DEFAULT_BAND, check_band, check_resolvable, 
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply, float_dtype
 from xbearing.bridge.metadata import Data, Signal
-from xbearing.bridge.results import label, like, provenance
+from xbearing.bridge.results import in_callers_type, labelled_array, provenance
 from xbearing.errors import check_choice, check_count, check_positive
 from xbearing.kernels.batch import ALL, Batch, Index, index_of
 from xbearing.kernels.memo import by_value
@@ -113,7 +113,9 @@ def order_spectrum(
         signal, "order_spectrum", **vars(method), max_order=max_order, bins=bins, regrid=regrid
     )
     attrs |= {"long_name": "envelope spectrum", "units": "1"}
-    return like(data, signal, label(signal, coords.pop("spectrum").transpose(*dims), attrs, coords))
+    return in_callers_type(
+        data, signal, labelled_array(signal, coords.pop("spectrum").transpose(*dims), attrs, coords)
+    )
 
 
 def envelope(
@@ -162,7 +164,7 @@ def envelope(
     if squared and "units" in attrs:
         attrs["units"] = f"({attrs['units']})^2"
     result = coords.pop("envelope").transpose(*signal.source.dims)
-    return like(data, signal, label(signal, result, attrs, coords))
+    return in_callers_type(data, signal, labelled_array(signal, result, attrs, coords))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from xbearing.analysis.units import require_motion
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply
 from xbearing.bridge.metadata import Data
-from xbearing.bridge.results import label, like, provenance
+from xbearing.bridge.results import in_callers_type, labelled_array, provenance
 from xbearing.errors import check_choice, check_count, check_positive
 from xbearing.kernels.batch import Batch
 from xbearing.kernels.motion import Motion
@@ -95,8 +95,8 @@ def spectrum(
     job = Job(fill, {"spectrum": Output(np.float32, {along: axis.size})}, needs, check)
     coords = apply(job, signal, invalid) | {along: axis}
     dims = [along if name == dim else name for name in signal.source.dims]
-    result = label(signal, coords.pop("spectrum").transpose(*dims), attrs, coords)
-    converted = like(data, signal, result)
+    result = labelled_array(signal, coords.pop("spectrum").transpose(*dims), attrs, coords)
+    converted = in_callers_type(data, signal, result)
     return converted if quantity is None else converted.drop_vars("units", errors="ignore")
 
 

@@ -13,7 +13,7 @@ from xbearing.analysis.bands import bank
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, Problem, apply
 from xbearing.bridge.metadata import ATTRS, Signal
-from xbearing.bridge.results import label, provenance
+from xbearing.bridge.results import labelled_array, provenance
 from xbearing.errors import InputError, check_number
 from xbearing.kernels.batch import Batch
 
@@ -96,7 +96,7 @@ def label_rate(
 ) -> hints.DataArray:
     """Label ``results["fr"]``, which replaces whatever rate the signal stated."""
     rate = results.pop("fr").transpose(*signal.source.dims, missing_dims="ignore")
-    labelled = label(signal, rate, attrs, results, name="fr").assign_attrs(ATTRS["fr"])
+    labelled = labelled_array(signal, rate, attrs, results, name="fr").assign_attrs(ATTRS["fr"])
     return labelled.drop_vars("fr", errors="ignore")
 
 

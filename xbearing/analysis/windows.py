@@ -10,7 +10,7 @@ import xarray as xr
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import TASK_BYTES
 from xbearing.bridge.metadata import Data, Signal
-from xbearing.bridge.results import label, like, provenance, time_coordinate
+from xbearing.bridge.results import in_callers_type, labelled_array, provenance, time_coordinate
 from xbearing.errors import InputError, check_count, check_number, check_positive
 
 START_ATTRS = {"long_name": "first sample of the window in its recording"}
@@ -86,7 +86,9 @@ def windows(
         coords["start_time"] = xr.Variable("window", carried[dim].to_index()[start])
     attrs = provenance(signal, "windows", size=size, overlap=size - step)
     time = time_coordinate(size, signal.fs, dim)
-    return like(data, signal, label(signal, cut(signal.source.variable), attrs, coords, time=time))
+    return in_callers_type(
+        data, signal, labelled_array(signal, cut(signal.source.variable), attrs, coords, time=time)
+    )
 
 
 def window_step(size: int, overlap: float) -> int:

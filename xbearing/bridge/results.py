@@ -46,7 +46,7 @@ def provenance(signal: Signal, call: str, **arguments: Any) -> dict[Hashable, An
     return {**signal.attrs, "history": history, "xbearing_version": __version__}
 
 
-def label(
+def labelled_array(
     signal: Signal,
     result: xr.Variable,
     attrs: Mapping[Hashable, Any],
@@ -61,11 +61,11 @@ def label(
     """
     coords = {k: v for k, v in (coords or {}).items() if set(v.dims) <= set(result.dims)}
     variables, indexes = _coordinates(signal, result, coords, time)
-    result = xr.Variable(result.dims, result, attrs, label_encoding(result))
+    result = xr.Variable(result.dims, result, attrs, text_encoding(result))
     return unchecked_array(result, variables, indexes, signal.source.name if name is None else name)
 
 
-def label_all(
+def labelled_dataset(
     signal: Signal,
     results: Mapping[str, xr.Variable],
     described: Mapping[str, Mapping[str, str]],
@@ -75,7 +75,7 @@ def label_all(
     """Return the ``described`` results as a Dataset; the others join ``coords``."""
     attrs = {key: value for key, value in attrs.items() if key not in ("long_name", "units")}
     variables: dict[Hashable, xr.Variable] = {
-        name: xr.Variable(v.dims, v, {**attrs, **described[name]}, label_encoding(v))
+        name: xr.Variable(v.dims, v, {**attrs, **described[name]}, text_encoding(v))
         for name, v in results.items()
         if name in described
     }
@@ -138,7 +138,7 @@ def _coordinates(
     return variables, indexes
 
 
-def label_encoding(value: xr.Variable) -> dict[Any, Any]:
+def text_encoding(value: xr.Variable) -> dict[Any, Any]:
     """Return the encoding with which strings write cleanly to both Zarr and netCDF."""
     return {"dtype": np.dtypes.StringDType()} if is_text(value) else {}
 
@@ -159,7 +159,7 @@ def is_text(value: xr.Variable) -> bool:
     return bool(pd.api.types.infer_dtype(value.values.ravel(), skipna=False) == "string")
 
 
-def like(data: Data, signal: Signal, result: hints.DataArray) -> Data:
+def in_callers_type(data: Data, signal: Signal, result: hints.DataArray) -> Data:
     """Return ``result`` as the type of ``data``, beside the variables that still fit with it."""
     if isinstance(data, xr.DataArray):
         return result
@@ -208,7 +208,7 @@ def _writable(value: xr.Variable) -> xr.Variable:
     """Return a copy without the chunks and codecs of its last store, which suit no other."""
     encoding = {k: v for k, v in value.encoding.items() if k in ("units", "calendar")}
     value = value.copy(deep=False)
-    value.encoding = encoding | label_encoding(value)
+    value.encoding = encoding | text_encoding(value)
     return value
 
 

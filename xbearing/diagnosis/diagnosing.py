@@ -28,9 +28,9 @@ from xbearing.diagnosis.inputs import (
     Table,
     labels_of,
     machine_names,
+    matched_to_fit,
     model_numbers,
     rows_of,
-    suited,
 )
 from xbearing.diagnosis.recordings import Grouping, starts_of
 from xbearing.diagnosis.reporting import Layout, evidence_outputs, finding_outputs, for_each_bearing
@@ -45,7 +45,7 @@ _BATCHES = 4
 def diagnose(fitted: Fitted, windows: xr.DataArray, by: Hashable | None) -> hints.Dataset:
     setup = fitted.setup
     windows, within = _in_windows(windows, setup.size)
-    windows = suited(setup, windows)
+    windows = matched_to_fit(setup, windows)
     grouping = Grouping.of(windows, by, within)
     table = Table.of(windows, setup.machine, grouping.pooled)
     outer = {dim: size for dim, size in table.sizes.items() if dim not in grouping.pooled}

@@ -11,7 +11,7 @@ from xbearing.analysis.bands import DEFAULT_BAND, bank, check_resolvable, order_
 from xbearing.analysis.spectra import Band, order_spectrum
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply
-from xbearing.bridge.results import label
+from xbearing.bridge.results import labelled_array
 from xbearing.defects import DEFECTS
 from xbearing.diagnosis.evidence import FEATURE_NAMES, Evidence, Survey, features
 from xbearing.diagnosis.measuring import measure
@@ -110,7 +110,7 @@ class HarmonicFeatures(_Transformer):
         coords = apply(job, signal, invalid) | {
             "feature": xr.Variable("feature", list(FEATURE_NAMES))
         }
-        return label(signal, coords.pop("features"), {}, coords, name="features")
+        return labelled_array(signal, coords.pop("features"), {}, coords, name="features")
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """Return the features' names."""

@@ -48,7 +48,7 @@ def channel_names(windows: xr.DataArray) -> list[Any]:
     return list(windows["channel"].values.tolist()) if "channel" in windows.dims else []
 
 
-def suited(setup: Setup, windows: xr.DataArray) -> xr.DataArray:
+def matched_to_fit(setup: Setup, windows: xr.DataArray) -> xr.DataArray:
     """Refuse windows unlike those that were fitted, and put their channels in the same order."""
     fs, size, channels = float(windows["fs"]), windows.sizes["time"], channel_names(windows)
     if not math.isclose(fs, setup.fs, rel_tol=1e-3):

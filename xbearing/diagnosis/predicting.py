@@ -9,13 +9,20 @@ import xarray as xr
 
 from xbearing import hints
 from xbearing.bridge import metadata
-from xbearing.bridge.apply import TASK_BYTES, VALID_ATTRS, Invalid, Output, joined
+from xbearing.bridge.apply import TASK_BYTES, VALID_ATTRS, Invalid, Output, chunks_to_join
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.diagnosis import blocks
 from xbearing.diagnosis.concluding import conclude, evidence_of
 from xbearing.diagnosis.examining import examine_windows
 from xbearing.diagnosis.fitted import Fitted
-from xbearing.diagnosis.inputs import Table, column, machine_names, model_numbers, rows_of, suited
+from xbearing.diagnosis.inputs import (
+    Table,
+    column,
+    machine_names,
+    matched_to_fit,
+    model_numbers,
+    rows_of,
+)
 from xbearing.diagnosis.reporting import Layout, evidence_outputs, finding_outputs
 from xbearing.diagnosis.windows import State
 from xbearing.errors import InvalidWindowError, check_choice
@@ -30,7 +37,7 @@ def predict(
     fitted: Fitted, windows: xr.DataArray, invalid: Invalid, *, explain: bool
 ) -> hints.Dataset:
     check_choice("invalid", invalid, ("raise", "mask"))
-    setup, windows = fitted.setup, suited(fitted.setup, windows)
+    setup, windows = fitted.setup, matched_to_fit(fitted.setup, windows)
     table, signal = Table.of(windows, setup.machine), metadata.read(windows)
     outputs = finding_outputs(setup)
     if explain:
@@ -62,7 +69,9 @@ def _counts(samples: Any) -> list[int]:
     if isinstance(samples, np.ndarray):
         return [len(samples)]
     most, chunks = max(TASK_BYTES * len(samples) // samples.nbytes, 1), samples.chunks[0]
-    step = joined(len(chunks), blocks.BATCH_SAMPLES // (samples.size // len(samples) * max(chunks)))
+    step = chunks_to_join(
+        len(chunks), blocks.BATCH_SAMPLES // (samples.size // len(samples) * max(chunks))
+    )
     sizes = (sum(chunks[first : first + step]) for first in range(0, len(chunks), step))
     return [min(most, size - first) for size in sizes for first in range(0, size, most)]
 

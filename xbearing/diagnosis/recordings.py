@@ -62,19 +62,22 @@ class Grouping:
     def template(self, windows: xr.DataArray) -> xr.DataArray:
         """Return a stand-in for the recordings, with the coordinates that are constant in each."""
         first = np.unique(self.codes, return_index=True)[1]
-        sizes = {dim: windows.sizes[dim] for dim in self.pooled}
+        leader, sizes = first[self.codes], {dim: windows.sizes[dim] for dim in self.pooled}
         new = {} if self.by is None else {self.by: len(first)}
         coords: dict[Hashable, xr.Variable] = {}
         for name, value in windows.coords.variables.items():
             if not set(value.dims) & set(sizes):
                 coords[name] = value
-            elif name in (*ORDERS, self.by) or not (
+            elif name == self.by:
+                continue
+            elif name in ORDERS or not (
                 name in ("start", *sizes) or "time" in value.dims or is_computed(value)
             ):
                 rest = {dim: size for dim, size in value.sizes.items() if dim not in sizes}
                 values = labels_of(value, rest | sizes).reshape(*rest.values(), -1)
-                same = values[..., first[self.codes]]
-                if ((values == same) | (pd.isna(values) & pd.isna(same))).all():
+                same = values[..., leader]
+                unequal = values != same
+                if (pd.isna(values[unequal]) & pd.isna(same[unequal])).all():
                     kept = values[..., first if new else 0]
                     coords[name] = xr.Variable((*rest, *new), kept, value.attrs)
         if self.by is not None:

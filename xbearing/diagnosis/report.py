@@ -5,7 +5,7 @@ from typing import cast
 import xarray as xr
 
 from xbearing import hints
-from xbearing.bridge.results import label_encoding, plain_text
+from xbearing.bridge.results import plain_text, text_encoding
 from xbearing.errors import InputError
 
 REPORT_ATTRS = {
@@ -29,5 +29,5 @@ def loaded(report: xr.Dataset) -> xr.Dataset:
 def described(dataset: xr.Dataset, attrs: dict[str, dict[str, str]]) -> hints.Dataset:
     for name, variable in dataset.variables.items():
         variable.attrs = attrs.get(str(name), variable.attrs)
-        variable.encoding = label_encoding(variable)
+        variable.encoding = text_encoding(variable)
     return cast(hints.Dataset, dataset)

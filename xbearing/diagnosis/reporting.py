@@ -13,7 +13,7 @@ from xbearing.analysis.spectra import ORDER_ATTRS
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Output, even_chunks
 from xbearing.bridge.metadata import Signal
-from xbearing.bridge.results import label_all, provenance
+from xbearing.bridge.results import labelled_dataset, provenance
 from xbearing.defects import DEFECTS
 from xbearing.diagnosis.fitted import SPECTRUM_BINS, Fitted, Setup
 from xbearing.diagnosis.report import REPORT_ATTRS
@@ -117,7 +117,7 @@ class Layout:
         if "units" in self.signal.attrs:
             unit = {"units": self.signal.attrs["units"]}
             described |= {name: _ATTRS[name] | unit for name in _IN_THE_SIGNALS_UNIT}
-        report = label_all(self.signal, results, described, attrs, coords)
+        report = labelled_dataset(self.signal, results, described, attrs, coords)
         return (
             report.assign_coords(metadata.component_coords(setup.machine))
             if setup.machine

@@ -9,7 +9,7 @@ from scipy import fft
 
 from xbearing.kernels.batch import Index
 from xbearing.kernels.fourier import ifft, rfft
-from xbearing.kernels.jit import brief, jit
+from xbearing.kernels.jit import jit, jit_with_gil
 from xbearing.kernels.rows import detrend
 
 # Bins where the filter passes less than this are left out of a decimated signal.
@@ -89,7 +89,7 @@ def power_between(shares: np.ndarray, fs: float, low: np.ndarray, high: np.ndarr
     return np.asarray(edges[0])
 
 
-@brief
+@jit_with_gil
 def _between(shares: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
     """Replace ``low`` by the power in the whole cells that reach from it to ``high``."""
     last = shares.shape[1] - 1

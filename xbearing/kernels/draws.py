@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from xbearing.kernels.jit import brief, inline, jit
+from xbearing.kernels.jit import inline, jit, jit_with_gil
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _RUN = 512
@@ -35,7 +35,7 @@ def _mix(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
-@brief
+@jit_with_gil
 def row_keys(key: np.uint64, position: np.ndarray) -> np.ndarray:
     """Return a key for each row of indices."""
     keys = np.empty(len(position), np.uint64)
@@ -51,7 +51,7 @@ def _word(state: np.uint64, number: int) -> np.uint64:
     return _mix(state + _STEP * np.uint64(number + 1))
 
 
-@brief
+@jit_with_gil
 def uniform(keys: np.ndarray, stream: np.uint64, low: float, span: float, out: np.ndarray) -> None:
     """Fill each key's row with the first values of a stream, from ``low`` over a ``span``."""
     for row in range(len(keys)):

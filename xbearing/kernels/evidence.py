@@ -368,11 +368,11 @@ def remove_families(
 
 @jit
 def humps(ratios: np.ndarray, period: np.ndarray) -> np.ndarray:
-    """Return how far each band swells at the first three multiples of ``period`` half bins.
+    """Return each band's rise at the first three multiples of ``period`` half bins.
 
     Impacts that keep time only for a few beats make such humps, and no lines.
     """
-    swell = np.zeros(ratios.shape[:2], np.float32)
+    heights = np.zeros(ratios.shape[:2], np.float32)
     for row in range(len(ratios)):
         first, stop = int(0.5 * period[row]), int(3.5 * period[row])
         wave = np.empty(stop - first, np.float32)
@@ -384,8 +384,8 @@ def humps(ratios: np.ndarray, period: np.ndarray) -> np.ndarray:
             values, total = ratios[row, band, first:stop], np.float32(0)
             for i in range(len(values)):
                 total += (min(values[i], np.float32(6)) - np.float32(1)) * wave[i]
-            swell[row, band] = total / np.sqrt(len(wave))
-    return swell
+            heights[row, band] = total / np.sqrt(len(wave))
+    return heights
 
 
 @jit

@@ -27,7 +27,7 @@ def inline(function: Function) -> Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def brief(function: Function) -> Function:
+def jit_with_gil(function: Function) -> Function:
     """Compile a kernel that keeps the GIL, being done sooner than another thread could wake."""
     return jit(function, nogil=False)
 

@@ -10,7 +10,7 @@ import xarray as xr
 
 from xbearing import hints
 from xbearing.bridge import clock
-from xbearing.bridge.results import label_encoding, plain_text
+from xbearing.bridge.results import plain_text, text_encoding
 from xbearing.defects import DEFECTS, defects_of
 from xbearing.errors import InputError, check_count
 from xbearing.geometry import ORDERS
@@ -224,5 +224,5 @@ def _described(result: xr.Dataset, along: Hashable, persistence: int) -> xr.Data
     }
     for name, variable in result.variables.items():
         variable.attrs = variable.attrs | described.get(str(name), {})
-        variable.encoding = label_encoding(variable)
+        variable.encoding = text_encoding(variable)
     return result.assign_attrs(persistence=persistence)

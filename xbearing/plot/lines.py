@@ -131,7 +131,9 @@ def spectrum(
         for name, part in panels.groups(cell.data, hue).items():
             values = panels.average(part, axis)
             (entries[name],) = cell.ax.plot(values[axis], values, **_styled(hue, style))
-        marks = markers.mark(cell.ax, markers.due(cell.data, faults), harmonics, sidebands)
+        marks = markers.mark(
+            cell.ax, markers.expected_lines(cell.data, faults), harmonics, sidebands
+        )
         panels.legend(cell.ax, {**(entries if hue is not None else {}), **marks})
         cell.ax.set_xlim(*source[axis].values[[0, -1]])
     for cell in cells:

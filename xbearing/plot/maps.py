@@ -67,7 +67,7 @@ def order_map(
     x = x if x is not None else "time" if "time" in source.dims else "window"
     figure, cells = _meshes(source, x, "order", row, col, ax, figsize, style)
     for cell in cells:
-        lines = markers.due(cell.data, faults)
+        lines = markers.expected_lines(cell.data, faults)
         side = cell.ax.secondary_yaxis("right")
         side.set_ticks([order for order, _ in lines.values()], list(lines), fontsize="x-small")
     return figure

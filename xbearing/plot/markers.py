@@ -20,7 +20,7 @@ _USUAL = ("outer", "inner", "ball")
 _ROOM = 0.84
 
 
-def due(data: xr.DataArray, faults: Faults) -> dict[str, tuple[float, float]]:
+def expected_lines(data: xr.DataArray, faults: Faults) -> dict[str, tuple[float, float]]:
     """Return the order and the sidebands' spacing of each defect whose orders the data has.
 
     They are in the units of the data's axis: Hz, or orders of the shaft that ``fr`` states.

@@ -151,21 +151,23 @@ def _series(
 def _spectra(pair: Any, name: str, found: xr.Dataset, colour: str) -> None:
     fault = found["label"].item()
     titles = {"healthy_spectrum": "healthy", "spectrum": when(found["latest"].values)}
-    due = markers.due(found["spectrum"], fault if fault not in ("", "normal") else None)
+    lines = markers.expected_lines(
+        found["spectrum"], fault if fault not in ("", "normal") else None
+    )
     if "found_order" in found and found["condition"] == "faulty":
         # A real bearing slips, and the marks should stand over its lines.
         actual = found["found_order"] * found.coords.get("shaft_ratio", 1)
-        due = {
+        lines = {
             defect: (order if np.isnan(at := actual.sel(defect=defect).item()) else at, spacing)
-            for defect, (order, spacing) in due.items()
+            for defect, (order, spacing) in lines.items()
         }
-    top = min(float(found["order"][-1]), 5.6 * max((o for o, _ in due.values()), default=np.inf))
+    top = min(float(found["order"][-1]), 5.6 * max((o for o, _ in lines.values()), default=np.inf))
     for ax, (variable, title) in zip(pair, titles.items(), strict=True):
         if variable in found:
             ink = colour if variable == "spectrum" else COLOURS["normal"]
             values = found[variable].sel(order=slice(top))
             ax.plot(values["order"], values, color=ink, linewidth=0.8)
-        marks = markers.mark(ax, due, 5, 1)
+        marks = markers.mark(ax, lines, 5, 1)
         ax.set(xlim=(0, top), xlabel="order of the stated shaft")
         ax.set_title(panels.plain(f"{name}, {title}"), loc="left", fontsize="medium")
     markers.make_room(pair[0])

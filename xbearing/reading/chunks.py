@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from xbearing.analysis.resample import narrow
+from xbearing.analysis.resample import checked_cast
 from xbearing.errors import InputError
 from xbearing.reading.contents import Request, load
 from xbearing.reading.formats import open_file
@@ -173,7 +173,7 @@ def _windows(member: Member, windows: range, cut: Cut, dtype: np.dtype) -> tuple
     request = replace(member.request, headers_only=False, part_of=part_of)
     with open_file(member.file, request, member.stamp) as contents:
         series = {each.name: each for each in contents.series}
-        samples = narrow(load([series[name] for name in member.names], span), dtype, "It")
+        samples = checked_cast(load([series[name] for name in member.names], span), dtype, "It")
         speed = member.speed and read_speed(series[member.speed[0]], member.speed[1], span)
     if resampler is not None:
         samples = resampler.filter(samples, wanted, dtype)

@@ -11,10 +11,10 @@ import numpy.typing as npt
 import xarray as xr
 
 from xbearing import hints
-from xbearing.analysis.resample import narrow
+from xbearing.analysis.resample import checked_cast
 from xbearing.bridge.apply import float_dtype
 from xbearing.bridge.metadata import Signal
-from xbearing.bridge.results import label, time_coordinate
+from xbearing.bridge.results import labelled_array, time_coordinate
 from xbearing.reading.contents import Gaps, Key, Records, Request, load
 from xbearing.reading.formats import open_file
 from xbearing.reading.interpretation import Recording
@@ -109,7 +109,7 @@ def open_recording(
     name = name_below(file, root, storage_options) if root else file.path.name
     with open_file(file, request) as contents:
         found = Recording(contents, request)
-        samples = narrow(load(found.channels), found.dtype if real is None else real, "It")
+        samples = checked_cast(load(found.channels), found.dtype if real is None else real, "It")
         # A copy cuts the tie to a mapped file, which may change or vanish.
         samples = samples if samples.flags.writeable else np.array(samples)
 
@@ -149,4 +149,4 @@ def labelled(
     elif units[0]:
         attrs["units"] = units[0]
     signal = Signal(xr.DataArray(data, name="signal"), "time", {}, fs, attrs)
-    return label(signal, data, attrs, coords, time=time_coordinate(data.sizes["time"], fs))
+    return labelled_array(signal, data, attrs, coords, time=time_coordinate(data.sizes["time"], fs))

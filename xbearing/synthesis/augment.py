@@ -10,7 +10,7 @@ from xbearing import kernels
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply, float_dtype
 from xbearing.bridge.metadata import Data
-from xbearing.bridge.results import label, like, provenance
+from xbearing.bridge.results import in_callers_type, labelled_array, provenance
 from xbearing.errors import check_positive, check_range
 from xbearing.kernels.batch import Batch
 from xbearing.synthesis.draws import Draws, resolve_seed
@@ -86,7 +86,7 @@ def augment(
         coords[name].attrs = attrs
     history = provenance(signal, "augment", **vars(kernel)) | {"augment_seed": kernel.seed}
     result = coords.pop("signal").transpose(*signal.source.dims)
-    return like(data, signal, label(signal, result, history, coords))
+    return in_callers_type(data, signal, labelled_array(signal, result, history, coords))
 
 
 @dataclass(frozen=True)

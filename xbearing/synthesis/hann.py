@@ -9,7 +9,7 @@ import numpy as np
 
 from xbearing import kernels
 from xbearing.analysis.bands import DEFAULT_BAND, check_band, narrow_band
-from xbearing.bridge.apply import Problem, found
+from xbearing.bridge.apply import Problem, present_problems
 from xbearing.defects import DEFECTS
 from xbearing.errors import InputError, check_count, check_number, check_positive, check_range
 from xbearing.kernels.batch import Batch
@@ -147,7 +147,7 @@ def _problems(
             "Use model=Resonant() or a lower band"
         ),
     )
-    return found(
+    return present_problems(
         narrow_band(pulse.band, order * fr, "Use model=Resonant() or a wider band"), too_wide
     )
 

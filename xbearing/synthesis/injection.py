@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from xbearing import kernels
-from xbearing.bridge.apply import Problem, found
+from xbearing.bridge.apply import Problem, present_problems
 from xbearing.defects import DEFECTS, NEEDS, defects_of
 from xbearing.errors import InputError
 from xbearing.kernels.batch import Batch
@@ -32,7 +32,7 @@ class Injection:
     seed: int
     center: bool
 
-    intricate: ClassVar[bool] = False
+    python_heavy: ClassVar[bool] = False
 
     @cached_property
     def defects(self) -> list[str]:
@@ -137,7 +137,7 @@ def _rate_problems(
             f"{rate[row]:.0f} times a second, past Nyquist. Check that fr is not in rpm"
         ),
     )
-    return found(too_short, too_fast)
+    return present_problems(too_short, too_fast)
 
 
 def add_impacts(

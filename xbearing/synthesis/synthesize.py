@@ -12,7 +12,7 @@ from xbearing import hints
 from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid, Job, Output, apply, float_dtype
 from xbearing.bridge.metadata import Signal
-from xbearing.bridge.results import label, provenance
+from xbearing.bridge.results import labelled_array, provenance
 from xbearing.defects import defects_of
 from xbearing.errors import InputError, check_count
 from xbearing.synthesis.draws import resolve_seed
@@ -138,7 +138,7 @@ def run_injection(
         variants={name: len(values) for name, values in labels.items()},
         dtype=real,
         batch_samples=BATCH_SAMPLES,
-        intricate=injection.intricate,
+        python_heavy=injection.python_heavy,
     )
     if "fault" in signal.coords:
         # The true class of a healthy input is about to be replaced.
@@ -156,7 +156,7 @@ def run_injection(
             "window", positions, {"long_name": "position of the carrier"}
         )
     attrs = {**attrs, "long_name": "synthetic vibration", "units": "1", "seed": injection.seed}
-    signals = label(signal, coords.pop("signal"), attrs, coords, name="signal")
+    signals = labelled_array(signal, coords.pop("signal"), attrs, coords, name="signal")
     return cast(hints.Dataset, signals.to_dataset())
 
 

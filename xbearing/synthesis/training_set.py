@@ -150,7 +150,7 @@ class TrainingInjection(Injection):
     screened: bool
 
     # All classes are injected into one carrier, which takes a thousand steps to make.
-    intricate: ClassVar[bool] = True
+    python_heavy: ClassVar[bool] = True
 
     @property
     def needs(self) -> list[str]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from xbearing import hints
 from xbearing.analysis.assign import assign
-from xbearing.bridge.results import label_encoding
+from xbearing.bridge.results import text_encoding
 from xbearing.errors import InputError, XBearingError, check_choice, import_extra
 from xbearing.geometry import Geometry
 from xbearing.reading.recording import open_recording
@@ -126,5 +126,5 @@ def open_cwru(
         channel=sensor, fault=known.fault, defect_inches=known.inches, load_hp=known.load
     )
     for name in ("channel", "fault"):
-        data[name].encoding = label_encoding(data[name].variable)
+        data[name].encoding = text_encoding(data[name].variable)
     return data.assign_attrs(source=CREDIT)

@@ -1,7 +1,15 @@
 """The one helper that runs a kernel over labelled, perhaps chunked, windows."""
 
-from xbearing.bridge.apply.job import OWN_TASK, Invalid, Job, Output, Problem, float_dtype, found
-from xbearing.bridge.apply.lazy import TASK_BYTES, even_chunks, joined
+from xbearing.bridge.apply.job import (
+    OWN_TASK,
+    Invalid,
+    Job,
+    Output,
+    Problem,
+    float_dtype,
+    present_problems,
+)
+from xbearing.bridge.apply.lazy import TASK_BYTES, chunks_to_join, even_chunks
 from xbearing.bridge.apply.run import VALID_ATTRS, apply
 
 __all__ = [
@@ -13,8 +21,8 @@ __all__ = [
     "Output",
     "Problem",
     "apply",
+    "chunks_to_join",
     "even_chunks",
     "float_dtype",
-    "found",
-    "joined",
+    "present_problems",
 ]

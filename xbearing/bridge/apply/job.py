@@ -47,7 +47,7 @@ class Job:
         The precision in which the kernel works.
     batch_samples
         The samples in one batch: enough to spread Python's overhead, and few for the cache.
-    intricate
+    python_heavy
         A batch takes many steps in Python, which its first variants share. So those are kept in one
         task, and small chunks are joined.
     """
@@ -59,10 +59,10 @@ class Job:
     variants: Mapping[str, int] = field(default_factory=dict)
     dtype: npt.DTypeLike = np.float32
     batch_samples: int = 2**20
-    intricate: bool = False
+    python_heavy: bool = False
 
 
-def found(*problems: Problem) -> list[Problem]:
+def present_problems(*problems: Problem) -> list[Problem]:
     """Return those of the problems that some row has."""
     return [problem for problem in problems if np.count_nonzero(problem[0])]
 

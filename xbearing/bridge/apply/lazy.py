@@ -89,7 +89,7 @@ def _task_chunks(task: Task, samples: xr.Variable) -> dict[Hashable, tuple[int, 
         for output in task.outputs.values()
     )
     job, variants = task.job, list(task.job.variants.values()) or [1]
-    together = variants[0] if job.intricate else 1
+    together = variants[0] if job.python_heavy else 1
     input_bytes = samples.shape[-1] * samples.dtype.itemsize
     room = max(1, TASK_BYTES // max(input_bytes, output_bytes * together))
     sizes: dict[Hashable, int] = {}
@@ -98,17 +98,17 @@ def _task_chunks(task: Task, samples: xr.Variable) -> dict[Hashable, tuple[int, 
         size = min(largest, max(1, room // math.prod(sizes.values())))
         # Equal parts of a chunk, if there are such, spare each task a second chunk to read.
         sizes[dim] = next((n for n in range(size, size // 2, -1) if largest % n == 0), size)
-    if job.intricate and sizes:
+    if job.python_heavy and sizes:
         counts = {dim: -(-samples.sizes[dim] // size) for dim, size in sizes.items()}
         fitting = room * together // (math.prod(sizes.values()) * math.prod(variants))
-        sizes[max(counts, key=counts.__getitem__)] *= joined(max(counts.values()), fitting)
+        sizes[max(counts, key=counts.__getitem__)] *= chunks_to_join(max(counts.values()), fitting)
     for dim, total in job.variants.items():
         sizes[dim] = min(total, max(1, TASK_BYTES // (output_bytes * math.prod(sizes.values()))))
     totals = dict([*samples.sizes.items(), *job.variants.items()])
     return {dim: _split(total, sizes.get(dim, total)) for dim, total in totals.items()}
 
 
-def joined(chunks: int, fitting: int) -> int:
+def chunks_to_join(chunks: int, fitting: int) -> int:
     """Return how many chunks to join: as many as fit, while a large node still has enough tasks."""
     return max(min(fitting, chunks // _FEWEST_TASKS), 1)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from xbearing import kernels
-from xbearing.bridge.apply.job import Job, Output, Problem, found
+from xbearing.bridge.apply.job import Job, Output, Problem, present_problems
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.errors import InvalidWindowError
 from xbearing.geometry import MAX_CAGE_ORDER
@@ -36,57 +36,28 @@ class Task:
         self, samples: np.ndarray, values: Sequence[np.ndarray], indices: Sequence[np.ndarray]
     ) -> tuple[np.ndarray, ...]:
         variants = dict(zip(self.job.variants, indices, strict=False))
-        shape, size = samples.shape[:-1], samples.shape[-1]
-        count = math.prod(shape)
-        leading = tuple(len(wanted) for wanted in variants.values())
-        every = (slice(None),) * len(leading)
+        shape, leading = samples.shape[:-1], tuple(len(wanted) for wanted in variants.values())
         results = {
-            name: np.empty((*leading, count, *output.sizes.values()), output.dtype)
+            name: np.empty((*leading, math.prod(shape), *output.sizes.values()), output.dtype)
             for name, output in self.outputs.items()
         }
-
-        raw, speeds, files, columns = _Rows(samples, shape), None, None, {}
-        for (name, dims), value in zip(self.value_dims.items(), values, strict=True):
-            value = self._aligned(value, dims)
-            if name == "file":
-                files = value
-            elif value.shape[-1] > 1:
-                speeds = _Rows(value, shape)
-            else:
-                columns[name] = np.empty(count)
-                columns[name].reshape(*shape, 1)[...] = value
-        grid = np.empty((count, len(shape)), np.int64)
-        for axis, index in enumerate(indices[len(variants) :]):
-            grid.reshape(*shape, len(shape))[..., axis] = index[
-                :, *(None,) * len(shape[axis + 1 :])
-            ]
-        # Sorted, so that draws do not depend on the order of the dimensions.
-        axes = dict(sorted((str(dim), axis) for axis, dim in enumerate(self.dims)))
-        channel = grid[:, axes.pop("channel")] if "channel" in axes else np.zeros(count, int)
-        position, dtype = grid.take(list(axes.values()), axis=1), np.dtype(self.job.dtype)
-
-        # SciPy transforms rows in groups of four.
-        step = max(self.job.batch_samples // size, 1)
-        step = step // 4 * 4 or step
-        for first in range(0, count, step):
-            rows = slice(first, first + step)
-            part = kernels.rows.readable(raw[rows])
-            known, speed = {name: column[rows] for name, column in columns.items()}, None
-            if speeds is not None:
-                speed = kernels.rows.readable(speeds[rows].astype(float, copy=False))
-                known = {"fr": kernels.rows.mean_rate(speed), **known}
-            mean, std = kernels.rows.moments(part)
-            place = position[rows], channel[rows]
-            batch = Batch(part, mean, std, dtype, self.fs, known, speed, *place)
-            out = {name: result[(*every, rows)] for name, result in results.items()}
+        aligned = {
+            name: self._aligned(value, dims)
+            for (name, dims), value in zip(self.value_dims.items(), values, strict=True)
+        }
+        files, grid = aligned.pop("file", None), _grid(indices[len(variants) :])
+        for rows, batch in self._batches(samples, aligned, grid):
+            out = {
+                name: result[(slice(None),) * len(leading) + (rows,)]
+                for name, result in results.items()
+            }
             valid = out.pop("valid", None)
-            problems = found(*self._problems(batch))
-            if not problems:
+            if not (problems := present_problems(*self._problems(batch))):
                 if valid is not None:
                     valid[...] = True
                 self.job.kernel(batch, out, **variants)
                 continue
-            for array in (part, *known.values()):
+            for array in (batch.raw, *batch.values.values()):
                 refuse_lost(array, self.name)
             if valid is None:
                 bad, describe = problems[0]
@@ -99,6 +70,37 @@ class Task:
             result.reshape((*leading, *shape, *result.shape[len(leading) + 1 :]))
             for result in results.values()
         )
+
+    def _batches(
+        self, samples: np.ndarray, values: Mapping[str, np.ndarray], grid: np.ndarray
+    ) -> Iterator[tuple[slice, Batch]]:
+        """Yield runs of a chunk's rows, each as a batch."""
+        shape, size = samples.shape[:-1], samples.shape[-1]
+        raw, speeds, columns = _Rows(samples, shape), None, {}
+        for name, value in values.items():
+            if value.shape[-1] > 1:
+                speeds = _Rows(value, shape)
+            else:
+                columns[name] = np.empty(len(grid))
+                columns[name].reshape(*shape, 1)[...] = value
+        # Sorted, so that draws do not depend on the order of the dimensions.
+        axes = dict(sorted((str(dim), axis) for axis, dim in enumerate(self.dims)))
+        channel = grid[:, axes.pop("channel")] if "channel" in axes else np.zeros(len(grid), int)
+        position, dtype = grid.take(list(axes.values()), axis=1), np.dtype(self.job.dtype)
+
+        # SciPy transforms rows in groups of four.
+        step = max(self.job.batch_samples // size, 1)
+        step = step // 4 * 4 or step
+        for first in range(0, len(grid), step):
+            rows = slice(first, first + step)
+            part = kernels.rows.readable(raw[rows])
+            known, speed = {name: column[rows] for name, column in columns.items()}, None
+            if speeds is not None:
+                speed = kernels.rows.readable(speeds[rows].astype(float, copy=False))
+                known = {"fr": kernels.rows.mean_rate(speed), **known}
+            mean, std = kernels.rows.moments(part)
+            place = position[rows], channel[rows]
+            yield rows, Batch(part, mean, std, dtype, self.fs, known, speed, *place)
 
     def _aligned(self, value: np.ndarray, dims: tuple[Hashable, ...]) -> np.ndarray:
         """Give a value the axes of the samples."""
@@ -142,6 +144,14 @@ class Task:
         )
 
 
+def _grid(indices: Sequence[np.ndarray]) -> np.ndarray:
+    """Return ``(rows, dimensions)``: each combination of the indices, the last varying fastest."""
+    grid = np.empty((*map(len, indices), len(indices)), np.int64)
+    for axis, index in enumerate(indices):
+        grid[..., axis] = index[:, *(None,) * (len(indices) - axis - 1)]
+    return grid.reshape(math.prod(grid.shape[:-1]), len(indices))
+
+
 @by_value
 def _impossible(names: tuple[str, ...], *columns: np.ndarray) -> list[Problem]:
     """Find the rows with a shaft rate or an order that no machine has."""
@@ -153,7 +163,7 @@ def _impossible(names: tuple[str, ...], *columns: np.ndarray) -> list[Problem]:
             if name == "fr"
             else f"has a {name} that no bearing has. Assign orders, not frequencies in Hz"
         )
-        problems += found((~good, message.format))
+        problems += present_problems((~good, message.format))
     return problems
 
 

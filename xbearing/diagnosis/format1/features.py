@@ -38,7 +38,7 @@ def harmonic_features(windows: xr.DataArray, *, invalid: Invalid) -> xr.DataArra
     return xr.DataArray(apply(job, signal, invalid)["features"])
 
 
-class _Look(NamedTuple):
+class _BandView(NamedTuple):
     """What one band shows of some rows of a batch."""
 
     band: int
@@ -56,7 +56,7 @@ def _texture() -> Any:
     return texture
 
 
-def _survey(batch: Batch) -> Iterator[_Look]:
+def _survey(batch: Batch) -> Iterator[_BandView]:
     recorded = batch.transform()
     top = int(USABLE_BAND * recorded.length)
     recorded.bins[:, top:] = 0
@@ -78,7 +78,7 @@ def _survey(batch: Batch) -> Iterator[_Look]:
             lines = _SEARCH.spectrum(part, bins)
             shaft = lines.family(1.0, _SEARCH.harmonics, tolerance=0.01)
             families = _SEARCH.families(part, lines) | {"shaft": shaft}
-            yield _Look(number, rows, part, envelopes, bins, families)
+            yield _BandView(number, rows, part, envelopes, bins, families)
 
 
 def _fill_features(batch: Batch, out: dict[str, np.ndarray]) -> None:
@@ -86,11 +86,11 @@ def _fill_features(batch: Batch, out: dict[str, np.ndarray]) -> None:
     scores = np.empty((*shape, len(DEFECTS) + 1), np.float32)
     lines = np.empty((*shape, len(_STRIKING), _SEARCH.harmonics + 6), np.float32)
     bursts = np.empty((*shape, _texture().IMPULSIVENESS_SIZE), np.float32)
-    for look in _survey(batch):
-        place = look.rows, look.band
-        scores[place] = np.stack([family.score for family in look.families.values()], axis=1)
-        lines[place] = _describe_lines(look)
-        bursts[place] = _texture().impulsiveness(np.ascontiguousarray(look.envelopes))
+    for view in _survey(batch):
+        place = view.rows, view.band
+        scores[place] = np.stack([family.score for family in view.families.values()], axis=1)
+        lines[place] = _describe_lines(view)
+        bursts[place] = _texture().impulsiveness(np.ascontiguousarray(view.envelopes))
 
     # Pooling over bands lets a fault that rings in one band teach the estimator about all.
     rows, columns = np.arange(len(batch)), []
@@ -99,16 +99,16 @@ def _fill_features(batch: Batch, out: dict[str, np.ndarray]) -> None:
         for defect in range(len(_STRIKING)):
             clearest = score[:, :, defect].argmax(axis=1)
             columns += [score[rows, clearest], line[rows, clearest, defect]]
-        fundamental, swell = line[..., 0], line[..., -1]
+        fundamental, humps = line[..., 0], line[..., -1]
         columns += [fundamental.max(axis=1)]
-        columns += [pool(x, axis=1) for x in (score, swell, burst) for pool in (np.max, np.mean)]
+        columns += [pool(x, axis=1) for x in (score, humps, burst) for pool in (np.max, np.mean)]
     out["features"][:] = np.hstack(columns)
 
 
-def _describe_lines(look: _Look) -> np.ndarray:
-    """Return, for each defect: harmonics, sidebands, order error, modulation depth and swell."""
-    part, magnitude = look.part, np.abs(look.bins)
-    families = [look.families[name] for name in _STRIKING]
+def _describe_lines(view: _BandView) -> np.ndarray:
+    """Return, for each defect: harmonics, sidebands, order error, modulation depth and humps."""
+    part, magnitude = view.part, np.abs(view.bins)
+    families = [view.families[name] for name in _STRIKING]
     nominal = np.stack([DEFECTS[name].order(part.values) for name in _STRIKING])
     found = np.stack([family.order for family in families])
     heights = np.stack([family.heights for family in families])

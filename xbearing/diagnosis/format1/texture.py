@@ -60,7 +60,7 @@ def periodicity(magnitude: np.ndarray, period: np.ndarray, counts: np.ndarray) -
 
     Impacts that keep time only for a few beats make such humps, and no lines.
     """
-    swell = np.zeros(len(magnitude))
+    humps = np.zeros(len(magnitude))
     wave = np.empty(magnitude.shape[1])
     for row in range(len(magnitude)):
         first, stop = math.ceil(0.5 * period[row]), min(int(3.5 * period[row]), len(wave))
@@ -75,5 +75,5 @@ def periodicity(magnitude: np.ndarray, period: np.ndarray, counts: np.ndarray) -
             weighted += values[i] * wave[i]
             total += values[i]
         if total > 0:
-            swell[row] = weighted / total
-    return swell
+            humps[row] = weighted / total
+    return humps
