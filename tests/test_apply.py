@@ -177,3 +177,11 @@ def test_a_training_set_joins_small_chunks_while_tasks_are_many(windows, replica
     assert lazy.data.numblocks == (1, 1, chunks, 1)
     expected = signal.bearing.training_set(replicas=1, seed=0).signal
     np.testing.assert_array_equal(lazy[:, :1, :5], expected[:, :, :5])
+
+
+@pytest.mark.parametrize("call", [xb.band_spectra, xb.families, xb.fault_metrics, xb.indicators])
+def test_what_a_call_adds_replaces_a_scalar_of_its_name(call):
+    signal = noise(2, 4096).bearing.assign(units="g")
+    expected = call(signal)
+    names = {*expected.dims, *getattr(expected, "data_vars", ())} - {*signal.dims}
+    xr.testing.assert_identical(call(signal.assign_coords(dict.fromkeys(names, 1))), expected)

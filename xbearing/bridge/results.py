@@ -60,7 +60,7 @@ def labelled_array(
     ``time`` replaces the sample times, and with them every coordinate along them.
     """
     coords = {k: v for k, v in (coords or {}).items() if set(v.dims) <= set(result.dims)}
-    variables, indexes = _coordinates(signal, result, coords, time)
+    variables, indexes = _coordinates(signal, result, {*result.dims}, coords, time)
     result = xr.Variable(result.dims, result, attrs, text_encoding(result))
     return unchecked_array(result, variables, indexes, signal.source.name if name is None else name)
 
@@ -81,7 +81,8 @@ def labelled_dataset(
     }
     coords = {**coords, **{name: v for name, v in results.items() if name not in described}}
     widest = max(variables.values(), key=lambda value: value.ndim)
-    labels, indexes = _coordinates(signal, widest, coords, None)
+    dims = {dim for value in variables.values() for dim in value.dims}
+    labels, indexes = _coordinates(signal, widest, dims, coords, None)
     if taken := variables.keys() & indexes.keys():
         raise InputError(f"{signal.name} already has {taken}, which this call adds. Rename it.")
     return unchecked_dataset(variables, labels, indexes, attrs)
@@ -90,10 +91,11 @@ def labelled_dataset(
 def _coordinates(
     signal: Signal,
     result: xr.Variable,
+    dims: set[Hashable],
     new: Mapping[Any, xr.Variable],
     time: xr.Coordinates | None,
 ) -> tuple[dict[Hashable, xr.Variable], dict[Hashable, xr.Index]]:
-    """Return a result's coordinates, and their indexes.
+    """Return the coordinates of results along ``dims``, and their indexes.
 
     A result without the samples' dimension records their number as ``window_size``. ``fr`` and the
     orders are laid along ``window``, so that ``concat`` keeps each window's own. Coordinates in
@@ -101,7 +103,11 @@ def _coordinates(
     chunked like ``result``.
     """
     kept = set(result.dims) - ({signal.dim} if time is not None else set())
-    variables = {key: value for key, value in signal.coords.items() if kept >= set(value.dims)}
+    variables = {
+        key: value
+        for key, value in signal.coords.items()
+        if kept >= set(value.dims) and (value.ndim or key not in dims)
+    }
     indexes = {k: v for k, v in signal.source.xindexes.items() if k in variables and k not in new}
     if time is not None:
         variables.update(time.variables)

@@ -124,4 +124,5 @@ def _summed(terms: xr.Dataset, by: str) -> xr.Dataset:
         table = pd.DataFrame(rows).groupby(codes).sum().loc[0:]
         sums[name] = (by, *rest), table.to_numpy().reshape(-1, *rest.values())
     kept = {k: v for k, v in terms.coords.variables.items() if not {*v.dims} & {*names.dims}}
-    return xr.Dataset(sums, kept | {by: (by, distinct.astype(names.dtype), names.attrs)})
+    distinct = distinct if names.dtype.kind == "T" else distinct.astype(names.dtype)
+    return xr.Dataset(sums, kept | {by: (by, distinct, names.attrs)})
