@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,3 +140,12 @@ def test_a_lone_window_is_measured_as_a_segment_would_be(diagnoser, archive, mon
     pooled = segments.pooled
     monkeypatch.setattr(segments, "pooled", lambda *given: pooled(*given[:-1], None))
     xr.testing.assert_allclose(once, diagnoser.diagnose(lone))
+
+
+@pytest.mark.parametrize("call", ["predict", "diagnose"])
+def test_no_task_carries_the_model_and_no_graph_the_healthy_sample(diagnoser, archive, call):
+    report = getattr(diagnoser, call)(archive.chunk(window=2))
+    tasks = {str(k): len(pickle.dumps(task)) for k, task in report.__dask_graph__().items()}
+    models = [size for key, size in tasks.items() if key.startswith("diagnoser-")]
+    assert max(models) < len(pickle.dumps(diagnoser)) / 2
+    assert max(size for key, size in tasks.items() if "xbearing_" in key) < min(models) / 4

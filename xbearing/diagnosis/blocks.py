@@ -1,7 +1,6 @@
 """Run a function over blocks of a list of windows, at once or as Dask tasks."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -34,7 +33,7 @@ def map_rows(function: Callable[..., Any], columns: Sequence[Any], counts: Seque
             rechunked(column, chunks),
             ("row", *(f"{number}.{i}" for i in range(1, column.ndim))),
         ]
-    return _blockwise(partial(_boxed, function), inputs, adjust_chunks={"row": 1})
+    return _blockwise(function, inputs)
 
 
 def map_groups(function: Callable[[list[Any]], Any], objects: Any, counts: Sequence[int]) -> Any:
@@ -44,7 +43,7 @@ def map_groups(function: Callable[[list[Any]], Any], objects: Any, counts: Seque
     from xbearing.bridge.chunks import rechunked
 
     inputs = [rechunked(objects, (tuple(counts),)), ("row",)]
-    return _blockwise(partial(_boxed, function), inputs, adjust_chunks={"row": 1})
+    return _blockwise(function, inputs)
 
 
 def unpack(objects: Any, outputs: Mapping[str, Output], counts: Sequence[int]) -> dict[str, Any]:
@@ -77,12 +76,20 @@ def concatenate(
     }
 
 
-def _blockwise(function: Callable[..., Any], inputs: list[Any], **options: Any) -> Any:
+def _blockwise(function: Callable[..., Any], inputs: list[Any]) -> Any:
     import dask.array as da
+    from dask.base import tokenize
+    from dask.delayed import Delayed
+    from dask.task_spec import DataNode
 
-    meta, token = np.empty(0, object), f"{OWN_TASK}diagnosis"
+    # As an input, the models behind the function go to a worker once, and not with every task.
+    name = f"diagnoser-{tokenize(function)}"
     return da.blockwise(
-        function, ("row",), *inputs, align_arrays=False, meta=meta, token=token, **options
+        *(_boxed, ("row",), Delayed(name, {name: DataNode(name, function)}), None, *inputs),
+        adjust_chunks={"row": 1},
+        align_arrays=False,
+        meta=np.empty(0, object),
+        token=f"{OWN_TASK}diagnosis",
     )
 
 

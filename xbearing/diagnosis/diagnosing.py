@@ -68,7 +68,7 @@ def diagnose(fitted: Fitted, windows: xr.DataArray, by: Hashable | None) -> hint
         | evidence_outputs(setup)
         | _extra_outputs(fitted, velocity is not None)
     )
-    task = _Tasks(fitted, outputs, velocity)
+    task = _Tasks(fitted.without_samples(), outputs, velocity)
     in_order = np.array_equal(order, np.arange(len(table.samples)))
     columns = [column if in_order else column[order] for column in table.columns]
     measured = blocks.map_rows(task.measure, [*columns, recording, segment, model, batch], counts)

@@ -1,7 +1,7 @@
 """What fitting learns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -132,3 +132,7 @@ class Fitted:
     models: Mapping[Any, Model]
     seed: int
     digest: str
+
+    def without_samples(self) -> "Fitted":
+        """Return all that diagnosing needs, which is small enough to send to workers."""
+        return replace(self, models={k: replace(v, sample=None) for k, v in self.models.items()})

@@ -53,7 +53,7 @@ def predict(
     known = "file" in signal.coords and set(signal.coords["file"].dims) <= set(table.sizes)
     files = column(signal.coords["file"], table.sizes) if known else np.zeros(count, "U1")
 
-    task = _Task(fitted, outputs, invalid, signal.name, table.sizes)
+    task = _Task(fitted.without_samples(), outputs, invalid, signal.name, table.sizes)
     counts = _counts(table.samples)
     objects = blocks.map_rows(task, [*table.columns, names, np.arange(count), files], counts)
     layout = Layout(signal, table.sizes, outputs)
@@ -93,7 +93,14 @@ class _Task:
     sizes: Mapping[Hashable, int]
 
     def __dask_tokenize__(self) -> object:
-        return self.fitted.digest, self.fitted.seed, list(self.outputs), self.invalid
+        return (
+            self.fitted.digest,
+            self.fitted.seed,
+            list(self.outputs),
+            self.invalid,
+            self.name,
+            self.sizes,
+        )
 
     def __call__(
         self,
