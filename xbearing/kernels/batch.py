@@ -9,7 +9,7 @@ import numpy as np
 
 from xbearing import kernels
 
-# Some rows of a batch: a mask or their numbers, or for all of them a slice, which copies nothing.
+# Some rows of a batch: a mask, their numbers, or a slice, which copies nothing.
 Index = np.ndarray | slice
 ALL = slice(None)
 
@@ -122,11 +122,14 @@ class Batch:
 
     @cached_property
     def _cumulative_power(self) -> np.ndarray:
-        return kernels.analytic.cumulative_power(self.transform())
+        # A few rows at a time, whose transform stays in the cache.
+        step = max(2**20 // self.size // 4 * 4, 4)
+        parts = (self.take(slice(first, first + step)) for first in range(0, len(self), step))
+        return np.concatenate([kernels.analytic.cumulative_power(p.transform()) for p in parts])
 
     def take(self, rows: Index) -> Self:
-        """Return the rows where a mask is true, or those with some rising numbers."""
-        if isinstance(rows, slice) or len(self.std[rows]) == len(self):
+        """Return some rows, in their order."""
+        if rows is ALL or len(self.std[rows]) == len(self):
             return self
         part = replace(
             self,

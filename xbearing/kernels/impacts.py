@@ -62,6 +62,17 @@ def _ring(
 
 
 @jit
+def even_angles(
+    slips: np.ndarray, before: int, phase: np.ndarray, period: np.ndarray, angles: np.ndarray
+) -> None:
+    """Write the angle of each impact. It ``slips`` by some periods, and so many come ``before``."""
+    for row in range(len(angles)):
+        for i in range(angles.shape[1]):
+            number = np.float64(np.int32(i - before))
+            angles[row, i] = (number + slips[row, i] + phase[row]) * period[row]
+
+
+@jit
 def wrap(cycles: np.ndarray, rate: np.ndarray, phase: np.ndarray, radians: np.ndarray) -> None:
     """Write each row's ``cycles * rate + phase`` as radians within half a turn of 0."""
     for row in range(len(cycles)):

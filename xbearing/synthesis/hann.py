@@ -97,18 +97,17 @@ class HannPulse:
         """Place, weigh and shape the impacts."""
         order, sharpest = _orders(defect, carriers)
         first_rate = carriers.fr if carriers.speed is None else carriers.speed[:, 0]
-        pulses, kinds, lengths, numbers = _train(
+        pulses, kinds, lengths, before, count = _train(
             self._pulse, carriers.fs, order, sharpest, carriers.fr, first_rate, carriers.size
         )
         # A draw depends on its impact's number, and not on how many there are.
-        before, count = -int(numbers[0]), int(numbers[-1]) + 1
-        angles = numbers + self.slip * draws.normal(f"{defect} slip", count, before=before)
-        if self.random_phase:
-            angles += draws.uniform(f"{defect} phase", count=1)
-        angles *= (1 / order)[:, np.newaxis]
+        slips = self.slip * draws.normal(f"{defect} slip", count, before=before)
+        angles, latest = np.empty(slips.shape), float(self.random_phase)
+        phase = draws.uniform(f"{defect} phase", 0, latest)
+        kernels.impacts.even_angles(slips, before, phase, 1 / order, angles)
         heights = 1 + self.height_spread * draws.normal(f"{defect} height", count, before=before)
         if DEFECTS[defect].carried_by:
-            phase = draws.uniform(f"{defect} load phase", 0, float(self.random_phase))
+            phase = draws.uniform(f"{defect} load phase", 0, latest)
             turning = cosine(angles, DEFECTS[defect].modulation(carriers.values), phase)
             kernels.impacts.modulate(heights, turning, tuple(self.load_harmonics))
         return Impacts(angles, heights, self.gain * pulses, kinds.copy(), lengths.copy())
@@ -161,11 +160,8 @@ def _train(
     fr: np.ndarray,
     first_rate: np.ndarray,
     size: int,
-) -> tuple[np.ndarray, ...]:
-    """Return the pulses, each row's kind, their lengths, and the impacts that can reach a row.
-
-    Those are numbered from 0 at the window's start.
-    """
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int]:
+    """Return the pulses, each row's kind, their lengths, and the impacts before a row and in it."""
     widths, kinds = np.unique(pulse.widths(fs, sharpest * fr), return_inverse=True)
     shapes = [kernels.impacts.hann_pulse(int(width), fs, pulse.band) for width in widths]
     lengths = np.array([len(shape) for shape in shapes])
@@ -173,8 +169,7 @@ def _train(
     for padded, shape in zip(pulses, shapes, strict=True):
         padded[: len(shape)] = shape
     before = int((order * first_rate * lengths[kinds]).max() / fs)
-    numbers = np.arange(-before - 3, int((order * fr).max() * size / fs) + 3, dtype=float)
-    return pulses, kinds, lengths, numbers
+    return pulses, kinds, lengths, before + 3, int((order * fr).max() * size / fs) + 3
 
 
 def _check_harmonics(name: str, values: Sequence[float]) -> tuple[float, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from xbearing import kernels
 from xbearing.bridge.apply.job import Job, Output, Problem, present_problems
@@ -14,6 +15,8 @@ from xbearing.errors import InvalidWindowError
 from xbearing.geometry import MAX_CAGE_ORDER
 from xbearing.kernels.batch import Batch
 from xbearing.kernels.memo import by_value
+
+_HUGE_PAGE = 2**21
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Task:
         variants = dict(zip(self.job.variants, indices, strict=False))
         shape, leading = samples.shape[:-1], tuple(len(wanted) for wanted in variants.values())
         results = {
-            name: np.empty((*leading, math.prod(shape), *output.sizes.values()), output.dtype)
+            name: _empty((*leading, math.prod(shape), *output.sizes.values()), output.dtype)
             for name, output in self.outputs.items()
         }
         aligned = {
@@ -142,6 +145,15 @@ class Task:
         return InvalidWindowError(
             f"{self.name}{place} {problem}, or pass invalid='mask' to get NaN for such windows."
         )
+
+
+def _empty(shape: tuple[int, ...], dtype: npt.DTypeLike) -> np.ndarray:
+    """Put a large array on whole huge pages, which the system hands out far faster than small."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < 16 * _HUGE_PAGE:
+        return np.empty(shape, dtype)
+    room = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    return room[-room.ctypes.data % _HUGE_PAGE :][:size].view(dtype).reshape(shape)
 
 
 def _grid(indices: Sequence[np.ndarray]) -> np.ndarray:
