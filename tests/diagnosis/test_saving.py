@@ -110,6 +110,13 @@ def test_format_1_opens_and_still_gives_its_probabilities(tmp_path):
         assert xb.evaluate(diagnoser.diagnose(released.signal)).balanced_accuracy == 1
 
 
+@pytest.mark.filterwarnings("ignore:.*fitted again")
+def test_a_file_of_format_2_names_each_fault():
+    today = xb.tutorial.healthy_machine(6, 4096, seed=1).bearing.synthesize(seed=1)
+    report = xb.Diagnoser.load(RELEASED / "diagnoser-2.npz").predict(today)
+    assert (report.label == report.fault).all()
+
+
 def test_the_features_of_format_1_keep_their_values():
     with xr.open_dataset(RELEASED / "diagnoser-1-windows.nc") as released:
         values = harmonic_features(released.signal, invalid="raise").values.reshape(-1, 174)
