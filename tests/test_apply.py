@@ -1,5 +1,8 @@
 """What holds for every call that goes through the one helper."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -185,3 +188,17 @@ def test_what_a_call_adds_replaces_a_scalar_of_its_name(call):
     expected = call(signal)
     names = {*expected.dims, *getattr(expected, "data_vars", ())} - {*signal.dims}
     xr.testing.assert_identical(call(signal.assign_coords(dict.fromkeys(names, 1))), expected)
+
+
+@every_call
+def test_a_signal_and_its_result_are_freed_at_once(call):
+    call(fleet())  # Compiling keeps the arguments of the first call.
+    gc.disable()
+    try:
+        signal = fleet()
+        result = call(signal)
+        arrays = [weakref.ref(each.data) for each in (signal, result)]
+        del signal, result
+        assert [array() for array in arrays] == [None, None]
+    finally:
+        gc.enable()

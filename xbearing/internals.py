@@ -61,6 +61,11 @@ def unchecked_dataset(
     return hints.Dataset._construct_direct(coords | variables, names, attrs=attrs, indexes=indexes)
 
 
+def drop_cached_accessor(data: xr.DataArray | xr.Dataset) -> None:
+    """Undo xarray's cycle from data to accessor and back, which keeps large arrays until a GC."""
+    getattr(data, "_cache", {}).pop("bearing", None)
+
+
 def in_memory(variable: xr.Variable) -> bool:
     """Tell whether a variable's values are at hand, and not in Dask or in a file."""
     return bool(variable._in_memory)

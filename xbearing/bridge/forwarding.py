@@ -6,6 +6,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 import xarray as xr
 
+from xbearing.internals import drop_cached_accessor
+
 Arguments = ParamSpec("Arguments")
 Held = TypeVar("Held", bound=xr.DataArray | xr.Dataset, covariant=True)
 Result = TypeVar("Result")
@@ -32,6 +34,7 @@ def forward(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def method(self: Accessor[Any], /, *args: Any, **kwargs: Any) -> Any:
+        drop_cached_accessor(self._data)
         return function(self._data, *args, **kwargs)
 
     return method

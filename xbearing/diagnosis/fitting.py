@@ -15,7 +15,8 @@ from xbearing.bridge import metadata
 from xbearing.bridge.apply import Invalid
 from xbearing.bridge.apply.lost import refuse_lost
 from xbearing.defects import DEFECTS, defects_of
-from xbearing.diagnosis.evidence import CAGE, INNER
+from xbearing.diagnosis.baseline import WINDOW_LIMITS
+from xbearing.diagnosis.evidence import BALL, CAGE, INNER
 from xbearing.diagnosis.features import Features
 from xbearing.diagnosis.fitted import Fitted, Model, Sample, Setup
 from xbearing.diagnosis.inputs import channel_names
@@ -96,7 +97,8 @@ def screened(
 ) -> tuple[Sample, pd.DataFrame]:
     """Return the windows that are healthy, and a table of the others with the ``reason``."""
     measured = Measured.of(sample, setup)
-    states, why = measured.seen.state, measured.faults(setup, pooled=False)
+    scores = measured.scores(setup, pooled=False)
+    states, why = measured.seen.state, measured.faults(setup, scores, pooled=False)
     refuse_lost(sample.windows.samples, "The healthy data")
     if invalid == "raise" and (refused := np.flatnonzero(np.isin(states, list(REFUSALS)))).size:
         where = _where(places.iloc[[refused[0] * len(why) // len(states)]])
@@ -107,7 +109,7 @@ def screened(
     # A recording is judged without its bad windows, and may still show a fault too faint for any.
     if (kept := why == "").any():
         measured = measured if kept.all() else Measured.of(sample.take(kept), setup)
-        why[kept] = measured.faults(setup, pooled=True)
+        why[kept] = measured.faults(setup, measured.scores(setup, pooled=True), pooled=True)
     kept = why == ""
     left_out = places[~kept].assign(reason=why[~kept])
     if not kept.any() or (kept.mean() < 0.25 and invalid == "raise"):
@@ -117,7 +119,9 @@ def screened(
             "Fit on recordings of the sound machine running."
         )
     sample = sample.take(kept) if len(left_out) else sample
-    for bearing, ratio in enumerate(() if vouched else setup.ratios):
+    # Where few windows have a race's lines at all, most cannot have plain ones.
+    lined = (scores[..., :BALL] > WINDOW_LIMITS[:BALL]).reshape(len(kept), -1)[kept].any(axis=1)
+    for bearing, ratio in enumerate(() if vouched or lined.mean() < 0.25 else setup.ratios):
         for race, plain in plain_faults(sample.windows.labelled(setup.fs, ratio, bearing)).items():
             if plain.reshape(len(sample.start), -1).any(axis=1).mean() > 0.5:
                 raise InputError(

@@ -66,14 +66,16 @@ class Measured:
         )
         return cls(seen, seen.profile(spectrum), windows, joined[0], keys, joined[1], int(most))
 
-    def faults(self, setup: Setup, *, pooled: bool) -> np.ndarray:
-        """Return why each window is not healthy, or "": alone, or by its ``pooled`` recording."""
+    def scores(self, setup: Setup, *, pooled: bool) -> np.ndarray:
+        """Return `scores_of` each window, or of its ``pooled`` recording."""
         spectra = (self.recordings if pooled else self.windows).to_discount()
         no_baseline(setup, WINDOW_LIMITS, 1).discount(spectra, 0 * spectra.counts, setup.beats)
         orders = self._recording_orders() if pooled else self.seen.orders
         scores = scores_of(spectra, orders, setup.ratios)
-        if pooled:
-            scores = scores[np.searchsorted(self.recording_keys, self.keys)]
+        return scores[np.searchsorted(self.recording_keys, self.keys)] if pooled else scores
+
+    def faults(self, setup: Setup, scores: np.ndarray, *, pooled: bool) -> np.ndarray:
+        """Return why each window is not healthy, or "": alone, or by its ``pooled`` recording."""
         least = screening.RECORDING_SCORES if pooled else screening.WINDOW_SCORES
         channels = max(len(setup.channels), 1)
         return screening.reasons(

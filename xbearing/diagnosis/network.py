@@ -26,6 +26,7 @@ class Network:
     def fit(cls, features: np.ndarray, classes: np.ndarray, seed: int) -> Self:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPClassifier
+        from threadpoolctl import threadpool_limits
 
         mean, spread = features.mean(axis=0), features.std(axis=0) + np.float32(1e-3)
         batch = min(200, max(len(features) // 16, 1))
@@ -40,7 +41,8 @@ class Network:
             )
             for number in range(_MEMBERS)
         ]
-        with warnings.catch_warnings():
+        # On such small batches, BLAS's threads only wait for each other.
+        with warnings.catch_warnings(), threadpool_limits(1, "blas"):
             # Stopping early is meant: synthetic faults are not to be fitted closely.
             warnings.simplefilter("ignore", ConvergenceWarning)
             for member in members:
