@@ -162,6 +162,8 @@ def test_a_result_is_what_xarray_would_build_and_shares_no_attrs(call):
     assert {*first.xindexes} == {*first.dims} & {*first.coords}
     for coord in first.coords.variables.values():
         coord.attrs["kind"] = "changed"
+    for name in first.indexes.keys() - signal.indexes.keys():
+        first.indexes[name].name = "changed"
     for other in (signal, call(signal)):
         assert all(coord.attrs.get("kind") != "changed" for coord in other.coords.values())
 

@@ -194,14 +194,16 @@ def _along_window(value: xr.Variable, result: xr.Variable) -> xr.Variable:
 
 def _index(name: Hashable, value: xr.Variable) -> xr.Index:
     if value.dtype.kind in "iufU" and value.nbytes < 2**14:
-        return _small_index(name, value.values.tobytes(), value.dtype)
+        # A view, since pandas lets users rename an index in place.
+        index = _small_index(name, value.values.tobytes(), value.dtype).view()
+        return xr.indexes.PandasIndex(index, name, value.dtype)
     return xr.Coordinates({name: value}).xindexes[name]
 
 
 @lru_cache(maxsize=64)
-def _small_index(name: Hashable, values: bytes, dtype: np.dtype) -> xr.Index:
-    """Return an index that results share: pandas takes as long to make one as a short job."""
-    return xr.Coordinates({name: np.frombuffer(values, dtype)}).xindexes[name]
+def _small_index(name: Hashable, values: bytes, dtype: np.dtype) -> pd.Index:
+    """Return an index to share: pandas takes as long to make one as a short job does."""
+    return xr.Coordinates({name: np.frombuffer(values, dtype)}).indexes[name]
 
 
 def _is_large_view(value: xr.Variable) -> bool:
