@@ -160,6 +160,12 @@ def test_a_normal_draw_depends_on_its_number_alone(count, before):
     np.testing.assert_array_equal(draws.normal("slip"), most[:, 9])
 
 
+@pytest.mark.parametrize(("count", "before"), [(5, -2), (-2, 5)])
+def test_a_negative_number_of_draws_is_refused(count, before):
+    with pytest.raises(xb.InputError, match="0 values or more"):
+        xb.Draws(np.zeros((1, 1), int), 0).normal("slip", count, before=before)
+
+
 def test_a_model_that_changes_its_impacts_spoils_no_later_call():
     class Spoiling(xb.HannPulse):
         def impacts(self, *given):

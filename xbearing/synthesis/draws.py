@@ -128,6 +128,8 @@ class Draws:
         --------
         uniform : For values within a range.
         """
+        if before < 0 or (count or 0) < 0:
+            raise InputError(f"Draw 0 values or more, not count={count} and before={before}.")
         draws, values = kernels.draws, np.empty((len(self._keys), before + (count or 1)), "f4")
         streams = draws.key_of(name), draws.key_of(f"{name} before")
         draws.normal(self._keys, *streams, before, draws.quantiles(), values)
